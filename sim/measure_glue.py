@@ -7,7 +7,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from madgp_boards.bitstream import yowasp
-from madgp_boards.families import ECP5_SYNTHESIS
+from madgp_boards.families.ecp5 import ECP5_SYNTHESIS
 from madgp_golden.sets import primitive_set
 from madgp_hdl.core import Core
 from madgp_hdl.design import Design

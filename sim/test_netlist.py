@@ -12,7 +12,7 @@ from madgp.backends.accelerator.selftest import compare_with_golden
 from madgp.backends.accelerator.sim import SimLink
 from madgp_boards import find_board
 from madgp_boards.export import export
-from madgp_boards.families import ECP5_SYNTHESIS
+from madgp_boards.families.ecp5 import ECP5_SYNTHESIS
 from madgp_boards.resources import estimate
 from madgp_golden.sets import primitive_set
 from madgp_hdl.design import Design

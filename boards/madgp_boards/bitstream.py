@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from madgp_boards.board import Board, BoardError
-from madgp_boards.families import Ecp5, family_of
+from madgp_boards.families import family_of
+from madgp_boards.families.ecp5 import Ecp5
 from madgp_hdl.design import Design
 
 PRODUCTS = ("top.json", "top.config", "top.bit", "nextpnr.json", "report.json", "build.log")
@@ -24,7 +25,6 @@ _CELLS = {
     "multipliers": "MULT18X18D",
     "block_rams": "DP16KD",
 }
-_STAGES = ("Synthesising", "Placing and routing", "Packing")
 
 Watcher = Callable[[str, str], None]
 """Takes the stage of the build, and the latest line of its log."""
@@ -83,8 +83,8 @@ def build(board: Board, design: Design, folder: Path, seed: int, watch: Watcher)
         if process.returncode:
             raise BoardError(f"{tool} failed ({complaint}): try {fewer}, or read {log.name}")
 
-    run(_STAGES[0], *synthesis)
-    run(_STAGES[1], *placing, "--timing-allow-fail")
+    run("Synthesising", *synthesis)
+    run("Placing and routing", *placing, "--timing-allow-fail")
     report = _report(board, design, seed, json.loads((folder / "nextpnr.json").read_text()))
     (folder / "report.json").write_text(json.dumps(report, indent=2) + "\n")
     if report["fmax_mhz"] < board.clock_mhz:
@@ -95,7 +95,7 @@ def build(board: Board, design: Design, folder: Path, seed: int, watch: Watcher)
             f"{design} reached {report['fmax_mhz']} MHz, short of {board.clock_mhz}, so there is "
             f"no bitstream: try {clock}{fewer} or another --seed"
         )
-    run(_STAGES[2], *packing)
+    run("Packing", *packing)
     return report
 
 

@@ -32,7 +32,7 @@ class Board:
     capacity: Resources
     clock_mhz: int = 75
     baud: int = wire.BAUD
-    row_words: int = 8192  # in each core; halved where block RAM is short
+    row_words: int = Design.row_words  # in each core; halved where block RAM is short
 
     def __post_init__(self) -> None:
         if self.platform and not self.makes_baud(self.clock_mhz):
@@ -80,7 +80,8 @@ class Board:
     def _trimmed(self, design: Design) -> Design:
         words = self.row_words
         while True:
-            design = replace(design, row_words=words, lines=min(512, words // (2 * GROUPS)))
+            lines = min(design.lines, words // (2 * GROUPS))
+            design = replace(design, row_words=words, lines=lines)
             fits = estimate(design).block_rams <= self.capacity.block_rams
             if fits or words <= _FEWEST_ROW_WORDS:
                 return design

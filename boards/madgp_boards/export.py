@@ -1,10 +1,11 @@
 """A board's design as files: Verilog, constraints and a build script."""
 
+from madgp_boards.block import block_files
 from madgp_boards.board import Board, BoardError
-from madgp_boards.families import Family, family_of, shell_script
-from madgp_hdl.axi import AxiAccelerator
+from madgp_boards.families import family_of
+from madgp_boards.families.base import Family
 from madgp_hdl.design import Design
-from madgp_hdl.hard_mads import AgilexMad, HardMad
+from madgp_hdl.hard_mads import HardMad
 from madgp_hdl.serial import SerialAccelerator
 from madgp_hdl.verilog import TOP, design_verilog
 
@@ -12,11 +13,7 @@ from madgp_hdl.verilog import TOP, design_verilog
 def export(board: Board, design: Design) -> dict[str, str]:
     """Each file's text, by its name."""
     if board.platform is None:
-        return {
-            f"{TOP}.v": design_verilog(AxiAccelerator(design), design.mad),
-            f"{TOP}.sdc": f"create_clock -period {1000 / board.clock_mhz:.3f} [get_ports aclk]\n",
-            **(_quartus_check() if design.mad is AgilexMad else _vivado_check()),
-        }
+        return block_files(design, board.clock_mhz)
     if issubclass(design.mad, HardMad):
         raise BoardError(f"{board.name} has no hard float32 blocks: use them on the generic board")
     family = family_of(board)
@@ -47,30 +44,3 @@ module top ({", ".join(directions)});
     {TOP} accelerator (.clk(clock), .rst(waiting[3]), .rx(rx), .tx(tx), .busy(busy));
 {led}endmodule
 """
-
-
-def _vivado_check() -> dict[str, str]:
-    tcl = f"""\
-read_verilog {TOP}.v
-read_xdc -mode out_of_context {TOP}.sdc
-synth_design -top {TOP} -part [lindex $argv 0] -mode out_of_context
-report_utilization -file utilization.txt
-report_timing_summary -file timing.txt
-write_checkpoint -force {TOP}.dcp
-"""
-    command = 'vivado -mode batch -source build.tcl -tclargs "${1:?name the part}"\n'
-    return {"build.tcl": tcl, "build.sh": shell_script(command)}
-
-
-def _quartus_check() -> dict[str, str]:
-    tcl = f"""\
-package require ::quartus::flow
-project_new -overwrite -part [lindex $argv 0] {TOP}
-set_global_assignment -name VERILOG_FILE {TOP}.v
-set_global_assignment -name SDC_FILE {TOP}.sdc
-set_instance_assignment -name VIRTUAL_PIN ON -to ?_axis_*
-execute_module -tool syn
-project_close
-"""
-    command = 'quartus_sh -t build.tcl "${1:?name the part}"\n'
-    return {"build.tcl": tcl, "build.sh": shell_script(command)}

@@ -6,13 +6,13 @@ from madgp_golden import moments, wire
 from madgp_golden.program import REGISTERS
 from madgp_golden.recipe import Step
 from madgp_hdl.design import MOMENT_LANES, Design
+from madgp_hdl.layouts import LINE
 
 # Fitted to the builds in docs/hardware.md. Past this share of its LUTs, a chip misses timing.
 _SHARED_LUTS, _CORE_LUTS, _LUTS_PER_MAD = 2600, 3900, 1000
 _USABLE_LUTS = 0.75
 _MULTIPLIERS_PER_MAD = 4
 _QUEUE_BLOCKS = 2  # the frame being received, and the replies
-_LINE_BITS = sum(wire.INSTRUCTION.values()) + 64
 
 
 class Resources(NamedTuple):
@@ -55,5 +55,5 @@ def estimate(design: Design) -> Resources:
         + MOMENT_LANES * _blocks(moments.BITS, levels),
     )
     sums = wire.SUM_BITS // 8 * _blocks(8, moments.pair_index(design.columns, 0) * moments.GROUPS)
-    shared = Resources(_SHARED_LUTS, 0, _QUEUE_BLOCKS + sums + _blocks(_LINE_BITS, design.lines))
+    shared = Resources(_SHARED_LUTS, 0, _QUEUE_BLOCKS + sums + _blocks(LINE.size, design.lines))
     return Resources(*(once + design.cores * each for once, each in zip(shared, core, strict=True)))

@@ -7,10 +7,10 @@ from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from madgp_hdl.chain import HIGHEST_KEY, LOWEST_KEY
-from madgp_hdl.commands import PACKET_WORD
 from madgp_hdl.control import Controller
 from madgp_hdl.core import Core
 from madgp_hdl.design import Design
+from madgp_hdl.layouts import PACKET_WORD
 
 
 class Accelerator(wiring.Component):

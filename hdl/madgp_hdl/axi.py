@@ -42,9 +42,8 @@ class AxiAccelerator(wiring.Component):
             self.s_axis_tready.eq(commands.ready),
             self.m_axis_tdata.eq(replies.p.word),
             self.m_axis_tlast.eq(replies.p.last),
-            self.m_axis_tvalid.eq(
-                replies.valid & self.aresetn
-            ),  # AXI wants it low all through reset
+            # AXI wants it low all through reset.
+            self.m_axis_tvalid.eq(replies.valid & self.aresetn),
             replies.ready.eq(self.m_axis_tready),
         ]
         return m

@@ -10,6 +10,7 @@ from amaranth.utils import ceil_log2, exact_log2
 
 from madgp_golden import moments, wire
 from madgp_hdl.design import MOMENT_LANES, STRIDE_ROWS, Design
+from madgp_hdl.layouts import SCALE
 
 GROUP_BITS = exact_log2(moments.GROUPS)
 LOWEST_KEY, HIGHEST_KEY = 0, 2**32 - 1
@@ -52,7 +53,7 @@ class Chain:
                 "store": self.store,
                 "issue": self.issue,
                 "retire": self.retire,  # a clock before its result
-                "scale": data.StructLayout(wire.SCALE),  # with `retire`
+                "scale": SCALE,  # with `retire`
                 "scan": self.scan,
             }
         )

@@ -3,17 +3,16 @@
 from typing import Any
 
 from amaranth.hdl import Cat, Module, Mux, Signal, Value
-from amaranth.lib import data, stream, wiring
+from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from madgp_golden import wire
 from madgp_golden.wire import Command, Status
 from madgp_hdl.design import Design
+from madgp_hdl.layouts import EXTENT, HEADER, LINE, PACKET_WORD
 from madgp_hdl.logic import register
-from madgp_hdl.sequencer import LINE, run_layout
+from madgp_hdl.sequencer import run_layout
 
-PACKET_WORD = data.StructLayout({"word": 32, "last": 1})
-HEADER = data.StructLayout(wire.HEADER)
 RUNS = (Command.VALUES, Command.RANGES, Command.MOMENTS)
 
 
@@ -47,7 +46,7 @@ class Decoder(wiring.Component):
         packet = self.commands
         count = Signal(range(wire.MAX_COMMAND_WORDS + 1))  # the words after the header
         phase = Signal(range(wire.LINE_WORDS))
-        extent = Signal(data.StructLayout(wire.EXTENT))
+        extent = Signal(EXTENT)
         is_outside = Signal()
         m.d.sync += [s.eq(0) for s in (self.store_value, self.store_line, self.store_scale)]
         address = Signal(len(self.address) + 1)  # of the next store

@@ -10,15 +10,15 @@ from amaranth.lib.wiring import In, Out
 from madgp_golden import wire
 from madgp_golden.wire import Command, Status
 from madgp_hdl.chain import Chain, from_key
-from madgp_hdl.commands import PACKET_WORD, RUNS, Decoder
+from madgp_hdl.commands import RUNS, Decoder
 from madgp_hdl.core import EXTREMES_CLOCKS
 from madgp_hdl.design import Design
+from madgp_hdl.layouts import PACKET_WORD
 from madgp_hdl.logic import Expression, delay, one_of, register
 from madgp_hdl.moments import MomentUnit
 from madgp_hdl.ranges import RangeUnit
 from madgp_hdl.sequencer import Sequencer
 
-TRAILER = data.StructLayout(wire.TRAILER)
 _SLACK = 16  # more than the registers between the chain's ends and the queue of replies
 
 
@@ -142,10 +142,11 @@ class Controller(wiring.Component):
             ranges.asked.eq(index[1:]),
         ]
 
+        clocks, operations = counters[0], counters[1]
         with m.If(register(m, runs & ~sequencer.held)):
-            m.d.sync += counters[0].eq(counters[0] + 1)
+            m.d.sync += clocks.eq(clocks + 1)
         with m.If(register(m, runs)):
-            m.d.sync += counters[1].eq(counters[1] + self.extremes.count)
+            m.d.sync += operations.eq(operations + self.extremes.count)
 
         gives_value = register(m, runs & asks[Command.VALUES] & retire.emit)
         listed, place, ended = (register(m, value) for value in (lists, index, ends))

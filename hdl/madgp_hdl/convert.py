@@ -7,12 +7,12 @@ from madgp_golden.floats import BIAS, FRACTION_BITS
 from madgp_hdl.logic import (
     FLOAT,
     Expression,
+    as_signal,
     delay,
     leading_zeros,
     register,
     rounds_up,
     shift_right_sticky,
-    wire,
 )
 
 CONVERSION_CLOCKS = 2
@@ -27,7 +27,7 @@ def fixed_bias(fraction_bits: int) -> int:
 def to_fixed(m: Module, word: Value, bias: Value) -> Value:
     """`floats.to_fixed`, given its `fixed_bias`."""
     x = FLOAT(word)
-    distance = wire(m, bias - x.exponent)
+    distance = as_signal(m, bias - x.exponent)
     size = register(m, (Cat(Const(0, 31), x.fraction, 1) >> distance[:6])[:32])
     is_outside, sign = register(m, distance[6:].any()), register(m, x.sign)
     return register(m, Mux(is_outside, 0, (Mux(sign, ~size, size) + sign)[:32]))
@@ -41,7 +41,7 @@ def float_bias(width: int, fraction_bits: int) -> int:
 def to_float(m: Module, integer: Value, bias: Value) -> Value:
     """`floats.to_float` of all the bits of `integer`, given its `float_bias`."""
     width, sign = len(integer), integer[-1]
-    size = wire(m, (Mux(sign, ~integer, integer) + sign)[:width])
+    size = as_signal(m, (Mux(sign, ~integer, integer) + sign)[:width])
     size, zeros, sign, bias = (register(m, v) for v in (size, leading_zeros(size), sign, bias))
     fraction = Cat(Const(0, FRACTION_BITS + 1 - width), (size << zeros)[: width - 1])
     return register(m, Cat(fraction, Mux(size.any(), (bias - zeros)[:8], 0), sign))
@@ -61,7 +61,7 @@ def quantise(m: Module, word: Value, scale: Expression, is_row: Value) -> Value:
     distance = register(m, (BIAS + 30 - scale.shift.as_signed() - x.exponent)[:9])
     significand = register(m, Cat(Const(0, 8), x.fraction, x.exponent.any()))
 
-    near_distance = wire(m, Mux(distance[6:].any(), 63, distance[:6]))
+    near_distance = as_signal(m, Mux(distance[6:].any(), 63, distance[:6]))
     shifted = register(m, shift_right_sticky(m, significand, near_distance)[: moments.BITS + 2])
 
     sign, minus_offset, is_row = (delay(m, v, 2) for v in (x.sign, scale.minus_offset, is_row))

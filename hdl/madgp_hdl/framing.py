@@ -9,7 +9,7 @@ from amaranth.lib.crc.catalog import CRC32_ISO_HDLC
 from amaranth.lib.wiring import In, Out
 
 from madgp_golden import wire
-from madgp_hdl.commands import PACKET_WORD
+from madgp_hdl.layouts import PACKET_WORD
 from madgp_hdl.logic import block_ram, read, write
 
 _CRC_OF_INTACT_FRAME = zlib.crc32(bytes(4))  # four zeros are the empty packet's own CRC

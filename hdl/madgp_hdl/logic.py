@@ -23,7 +23,7 @@ UNCHECKED = "no_rw_check"
 SHORTEST_RAM_DELAY = 5
 
 
-def wire(m: Module, value: Expression) -> Expression:
+def as_signal(m: Module, value: Expression) -> Expression:
     """`value` as a signal, so that its logic is built once however often it is used."""
     signal = Signal(value.shape(), src_loc_at=1)
     m.d.comb += signal.eq(value)
@@ -98,7 +98,7 @@ def shift_right_sticky(m: Module, value: Value, distance: Value) -> Value:
     lost = []
     for power in reversed(range(len(distance))):
         lost.append(distance[power] & value[: 1 << power].any())
-        value = wire(m, Mux(distance[power], value >> (1 << power), value))
+        value = as_signal(m, Mux(distance[power], value >> (1 << power), value))
     return Cat(Cat(lost).any(), value)
 
 

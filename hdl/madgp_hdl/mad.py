@@ -10,11 +10,11 @@ from madgp_golden.floats import BIAS, FRACTION_BITS
 from madgp_hdl.logic import (
     FLOAT,
     Expression,
+    as_signal,
     leading_zeros,
     register,
     rounds_up,
     shift_right_sticky,
-    wire,
 )
 
 STAGES = 8
@@ -51,7 +51,7 @@ class SoftMad(Mad):
     def _end(self, m: Module, stage: int, *values: Expression) -> list[Expression]:
         """The values that a stage hands to the next."""
         is_clocked = stage * self.latency // STAGES > (stage - 1) * self.latency // STAGES
-        return [(register if is_clocked else wire)(m, value) for value in values]
+        return [(register if is_clocked else as_signal)(m, value) for value in values]
 
     def _multiply(self, m: Module) -> Expression:
         a, b = self.a, self.b
@@ -70,22 +70,22 @@ class SoftMad(Mad):
             a.sign ^ b.sign,
         )
 
-        upper = wire(m, Cat(low[_LOW_BITS:], high) + (cross + other_cross))
+        upper = as_signal(m, Cat(low[_LOW_BITS:], high) + (cross + other_cross))
         exact = Cat(low[:_LOW_BITS], upper)[:48]
         top, sticky, exponent, is_zero, sign = self._end(
             m, 2, exact[22:], exact[:22].any(), exponent - BIAS, is_zero, sign
         )
 
         is_large = top[-1]
-        kept = wire(m, Mux(is_large, top[1:-1], top[:-2]))
+        kept = as_signal(m, Mux(is_large, top[1:-1], top[:-2]))
         up = rounds_up(kept[1], kept[0], sticky | is_large & top[0])
         # A carry out of the fraction lands in the exponent, as it should.
-        rounded = wire(m, Cat(kept[1:], exponent) + Cat(up, Const(0, 22), is_large))
+        rounded = as_signal(m, Cat(kept[1:], exponent) + Cat(up, Const(0, 22), is_large))
         return self._pack(m, sign, rounded, is_zero, is_infinite=Const(0))
 
     def _add(self, m: Module, p: Expression, c: Expression) -> Expression:
         p_size, c_size = p.as_value()[:31], c.as_value()[:31]
-        swap = wire(m, p_size < c_size)
+        swap = as_signal(m, p_size < c_size)
         large, small, distance, subtracts, zero_sign = self._end(
             m,
             4,
@@ -97,7 +97,7 @@ class SoftMad(Mad):
         )
 
         # Two guard bits and a sticky one are enough to round any sum.
-        near_distance = wire(m, Mux(distance[5:].any(), 31, distance[:5]))
+        near_distance = as_signal(m, Mux(distance[5:].any(), 31, distance[:5]))
         aligned = shift_right_sticky(m, Cat(Const(0, 2), small), near_distance)
         large, addend, is_normal, subtracts, zero_sign = self._end(
             m,
@@ -110,7 +110,7 @@ class SoftMad(Mad):
         )
 
         augend = Cat(subtracts, Const(0, 3), large.fraction, is_normal)
-        total = wire(m, (augend + Cat(subtracts, addend, subtracts))[1:29])
+        total = as_signal(m, (augend + Cat(subtracts, addend, subtracts))[1:29])
         total, zeros, exponent, sign, zero_sign = self._end(
             m, 6, total, leading_zeros(total), large.exponent, large.sign, zero_sign
         )
@@ -125,7 +125,7 @@ class SoftMad(Mad):
         )
 
         up = rounds_up(normal[4], normal[3], normal[:3].any())
-        rounded = wire(m, Cat(normal[4:-1], exponent) + up)
+        rounded = as_signal(m, Cat(normal[4:-1], exponent) + up)
         return self._end(m, 8, self._pack(m, sign, rounded, ~normal[-1], is_infinite))[0]
 
     @staticmethod
@@ -134,6 +134,6 @@ class SoftMad(Mad):
     ) -> Expression:
         """Flush or overflow a fraction that has a signed 10-bit exponent above it."""
         field, is_past, is_negative = rounded[FRACTION_BITS:31], rounded[31], rounded[32]
-        flushes = wire(m, is_zero | is_negative | ~is_past & (field == 0))
-        overflows = wire(m, is_infinite | ~flushes & (is_past | field.all()))
+        flushes = as_signal(m, is_zero | is_negative | ~is_past & (field == 0))
+        overflows = as_signal(m, is_infinite | ~flushes & (is_past | field.all()))
         return FLOAT(Cat(Mux(overflows, _INFINITY, Mux(flushes, 0, rounded[:31])), sign))

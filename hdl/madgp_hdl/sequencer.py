@@ -6,17 +6,12 @@ from amaranth.hdl import Cat, Module, Mux, Signal, Value
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
-from madgp_golden import wire
 from madgp_golden.moments import GROUPS
 from madgp_golden.program import REGISTER, VARIABLE
 from madgp_hdl.chain import Chain
 from madgp_hdl.design import STRIDE_ROWS, Design
+from madgp_hdl.layouts import LINE, SCALE
 from madgp_hdl.logic import Expression, block_ram, delay, read, register, write
-
-LINE = data.StructLayout(
-    {"instruction": data.StructLayout(wire.INSTRUCTION), "left": 32, "right": 32}
-)
-SCALE = data.StructLayout(wire.SCALE)
 
 
 def run_layout(design: Design) -> data.StructLayout:

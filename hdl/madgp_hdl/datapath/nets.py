@@ -8,7 +8,7 @@ from amaranth.hdl import Cat, Const, Module, Value
 
 from madgp_golden.operators import Op
 from madgp_hdl.datapath.cells import Bit, Word, bits_of
-from madgp_hdl.logic import delay, one_of, register, wire
+from madgp_hdl.logic import as_signal, delay, one_of, register
 
 Users = frozenset[Op]
 _RING_BITS = 32  # simulators are quickest on words that their machine has
@@ -67,7 +67,7 @@ class Nets:
         if len(users) == 1:
             return next(iter(users))
         choices = ((self._is_one_of(ops, clock), value_of(word)) for word, ops in users.items())
-        return word_of(wire(self._m, one_of(choices)))
+        return word_of(as_signal(self._m, one_of(choices)))
 
     def delayed(self, bits: Iterable[tuple[Op, Bit]], clock: int, clocks: int) -> dict[Bit, Bit]:
         """Where these bits are some clocks later. Bits of different operators share a lane."""

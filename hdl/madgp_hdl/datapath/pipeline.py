@@ -17,7 +17,7 @@ from madgp_hdl import convert
 from madgp_hdl.datapath.cells import Bit, Cell, Word, bits_of, constant, extended, unknown_bits
 from madgp_hdl.datapath.nets import Nets, value_of, word_of
 from madgp_hdl.datapath.schedule import Schedule
-from madgp_hdl.logic import SHORTEST_RAM_DELAY, read, register, wire
+from madgp_hdl.logic import SHORTEST_RAM_DELAY, as_signal, read, register
 from madgp_hdl.mad import Mad
 
 _GLUE: dict[Step, Callable[..., Value]] = {
@@ -110,7 +110,7 @@ class _Builder:
         key = (cell.step, tuple(self._find(op, word) for word in cell.inputs))
         if key not in self._glue:
             output = _GLUE[cell.step](*map(value_of, key[1]))
-            self._glue[key] = word_of(wire(self._m, output[: cell.width]))
+            self._glue[key] = word_of(as_signal(self._m, output[: cell.width]))
         return self._glue[key]
 
     def _unit(self, step: Step, users: dict[Op, Cell]) -> Value:
