@@ -41,6 +41,11 @@ def payload_of(operand: int) -> int:
     return operand & 0xFFFF_FFFF
 
 
+def sources(program: Program) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """The kinds and the payloads of all operands, each instructions × (left, right)."""
+    return np.divmod(program[:, [LEFT, RIGHT]], operand(1, 0))
+
+
 def constant(number: float) -> int:
     """The operand for the value nearest to `number`."""
     return operand(CONSTANT, int(to_values(number).view(np.uint32)))
@@ -62,8 +67,8 @@ def run(
     columns = []
     for instruction in program.tolist():
         op = Op(instruction[OP])
-        sources = (instruction[LEFT], instruction[RIGHT])[: op.arity]
-        registers[instruction[DEST]] = apply(primitives.recipes[op], *map(read, sources))
+        operands = (instruction[LEFT], instruction[RIGHT])[: op.arity]
+        registers[instruction[DEST]] = apply(primitives.recipes[op], *map(read, operands))
         if instruction[EMIT] != KEEP:
             columns.append(registers[instruction[DEST]])
     return np.array(columns, dtype=np.float32).reshape(len(columns), rows)

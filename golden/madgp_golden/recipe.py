@@ -191,7 +191,18 @@ class PrimitiveSet:
                 )
 
     def __repr__(self) -> str:
-        return f"<PrimitiveSet {self.name}>"
+        return f"<PrimitiveSet {self.name} {self.fingerprint}>"
+
+    # A copy, as from scikit-learn's `clone` or in another process, finds the set's compiled code.
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, PrimitiveSet) and self._identity == other._identity
+
+    def __hash__(self) -> int:
+        return hash(self._identity)
+
+    @property
+    def _identity(self) -> tuple[str, str, bool]:
+        return self.name, self.fingerprint, self.ignores_subnormals
 
     @cached_property
     def fingerprint(self) -> str:

@@ -108,8 +108,7 @@ class Counters(NamedTuple):
 
 def encode_program(code: program.Program) -> Words:
     """Lines × `LINE_WORDS`. A variable's payload must be the address of its first row."""
-    sources = code[:, [program.LEFT, program.RIGHT]]
-    kinds, payloads = np.divmod(sources, program.operand(1, 0))
+    kinds, payloads = program.sources(code)
     instructions = pack(
         INSTRUCTION,
         op=code[:, program.OP],

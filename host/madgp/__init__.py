@@ -7,8 +7,8 @@ from madgp.errors import MadgpError
 
 if TYPE_CHECKING:
     from madgp.estimators.classifier import M5GPClassifier
+    from madgp.estimators.loading import load
     from madgp.estimators.regressor import M5GPRegressor
-    from madgp.estimators.storage import load
     from madgp.estimators.transformer import M5GPTransformer
     from madgp.evaluation import evaluate
 
@@ -18,7 +18,7 @@ _HOMES = {
     "M5GPRegressor": "madgp.estimators.regressor",
     "M5GPTransformer": "madgp.estimators.transformer",
     "evaluate": "madgp.evaluation",
-    "load": "madgp.estimators.storage",
+    "load": "madgp.estimators.loading",
 }
 __all__ = ["M5GPClassifier", "M5GPRegressor", "M5GPTransformer", "MadgpError", "evaluate", "load"]
 

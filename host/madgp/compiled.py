@@ -25,6 +25,8 @@ Stage = Callable[..., None]
 Record = Any
 """An element of an array whose type `record` made. Passing one costs a single pointer."""
 
+INT, FLOAT = np.int64, np.float64
+
 # Without reference counts, passing an array costs nothing. Dividing by zero must not raise.
 OPTIONS = {"_nrt": False, "error_model": "numpy"}
 

@@ -62,8 +62,9 @@ def parse(text: str, columns: Sequence[str]) -> Expression:
                 return convert(operand)
             case ast.UnaryOp(ast.USub(), operand):
                 inner = convert(operand)
-                is_number = isinstance(inner, Constant)
-                return Constant(-inner.value) if is_number else call(Op.SUB, Constant(0.0), inner)  # type: ignore[union-attr]
+                if isinstance(inner, Constant):
+                    return Constant(-inner.value)
+                return call(Op.SUB, Constant(0.0), inner)
             case ast.BinOp(left, ast.Pow(), right):
                 return _power(convert(left), _exponent(right, convert(right)))
             case ast.BinOp(left, op, right) if type(op) in _BINARY:

@@ -12,6 +12,7 @@ EXACT: Final = "exact"
 """The platform's own float32 functions, which differ between platforms."""
 
 Primitives = PrimitiveSet | Literal["exact"]
+NAMES = (*sets.NAMES, EXACT)
 
 
 def find_primitives(choice: str | PrimitiveSet) -> Primitives:
@@ -20,9 +21,16 @@ def find_primitives(choice: str | PrimitiveSet) -> Primitives:
     if choice == EXACT:
         return EXACT
     if choice not in sets.NAMES:
-        names = ", ".join((*sets.NAMES, EXACT))
-        raise MadgpError(f"unknown primitives {choice!r}: choose from {names}")
+        raise MadgpError(f"unknown primitives {choice!r}: choose from {', '.join(NAMES)}")
     return sets.primitive_set(choice)
+
+
+def name_of(primitives: str | PrimitiveSet) -> str:
+    return primitives if isinstance(primitives, str) else primitives.name
+
+
+def fingerprint_of(primitives: Primitives) -> str | None:
+    return None if isinstance(primitives, str) else primitives.fingerprint
 
 
 def require_recipes(primitives: Primitives, backend: str) -> PrimitiveSet:

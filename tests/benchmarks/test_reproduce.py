@@ -3,8 +3,9 @@ import pandas as pd
 import pytest
 
 from madgp import M5GPRegressor
-from madgp.benchmarks import crary, scaling
-from madgp.benchmarks.suites import Suite
+from madgp.benchmarks import crary, m5gp, scaling
+from madgp.benchmarks.suites import CRARY_PROBLEMS, Suite
+from madgp.errors import MadgpError
 from madgp_golden import sets
 
 ROUGH = "mad04-published"
@@ -43,6 +44,8 @@ def test_the_study_finds_a_worse_set_and_not_a_better_one():
     figures = ["mean_change", "worst_change", "worse", "worse_by_holm"]
     assert table.loc["exact", figures].tolist() == pytest.approx([-3, -10, 1, 1])
     assert table.loc["same", figures].tolist() == [0, 0, 0, 0]
+    # The median of n values spread evenly over a width w has a deviation of w / (2·√(n + 2)).
+    assert table["margin"].tolist() == pytest.approx([1.96 * 2.1 / (2 * 23**0.5), 0], rel=0.15)
     assert crary.rates(runs).iloc[0, 2:].tolist() == pytest.approx([5, 0.4, 2, 0.16])
     assert "r2_per_joule" not in crary.rates(runs.assign(joules=np.nan))
 
@@ -50,9 +53,35 @@ def test_the_study_finds_a_worse_set_and_not_a_better_one():
 def test_m5gp_stands_beside_its_published_figures(data, run):
     result = run("reproduce", "m5gp", data / "blackbox", "--configuration", 2, "--every", 2)
     cells = [cell.strip() for cell in result.stdout.splitlines()[2].split("|")]
-    assert (cells[1], cells[3]) == ("2", "0.822")
+    assert (cells[1], cells[5]) == ("2", "0.822")
     assert float(cells[2]) > 0.9
     assert (data / "out/m5gp.png").exists()
+
+
+def test_m5gps_summary_takes_medians_over_seeds_first():
+    scores = np.linspace(-0.2, 0.8, 11)
+    runs = pd.concat(
+        pd.DataFrame({"name": range(11), "r2": scores + shift}) for shift in (-9, 0, 0.1)
+    ).assign(configuration=4, size=10, cpu_s=1.0)
+    line = m5gp.summarise(runs).loc[4]
+    figures = ["r2", "r2_low", "r2_high", "published_r2", "r2_below_0"]
+    assert line[figures].tolist() == pytest.approx([0.3, -0.1, 0.7, 0.84, 2])
+
+
+def test_operons_data_folder_needs_no_index(tmp_path):
+    rows = pd.DataFrame({"X": np.arange(2000.0), "F": -np.arange(2000.0)})
+    rows.to_csv(tmp_path / "Pagie-1.csv", index=False)
+    problems = Suite("mad15", tmp_path).problems()
+    assert list(problems) == list(CRARY_PROBLEMS) and len(problems) == 15
+    split = problems["Pagie-1"](0)
+    assert (split.y[-1], split.y_test[0], len(split.y_test)) == (-675, -676, 1000)
+    with pytest.raises(MadgpError, match="cannot read .*Concrete.csv"):
+        problems["Concrete"](0)
+
+
+def test_the_study_names_the_folder_that_it_lacks(run):
+    with pytest.raises(MadgpError, match="name the mad15 suite's folder"):
+        run("reproduce", "crary")
 
 
 def test_scaling_times_each_case_against_the_first():

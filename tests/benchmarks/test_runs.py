@@ -44,17 +44,33 @@ def test_another_file_is_left_alone(tmp_path, content):
     assert path.read_bytes() == content
 
 
-def test_energy_is_summed_over_packages_whose_counters_wrap(tmp_path, monkeypatch):
-    def count(*microjoules):
-        for zone, name in enumerate(["package-0", "package-1", "psys"]):
-            (folder := tmp_path / f"intel-rapl:{zone}").mkdir(exist_ok=True)
-            (folder / "name").write_text(name)
-            (folder / "max_energy_range_uj").write_text("10000000\n")
-            (folder / "energy_uj").write_text(f"{microjoules[zone]}\n")
+def count(tmp_path, *microjoules):
+    for zone, name in enumerate(["package-0", "package-1", "psys"]):
+        (folder := tmp_path / f"intel-rapl:{zone}").mkdir(exist_ok=True)
+        (folder / "name").write_text(name)
+        (folder / "max_energy_range_uj").write_text("10000000\n")
+        (folder / "energy_uj").write_text(f"{microjoules[zone]}\n")
 
+
+def test_energy_is_summed_over_packages_whose_counters_wrap(tmp_path, monkeypatch):
     monkeypatch.setattr(fits, "POWERCAP", tmp_path)
     assert np.isnan(fits.energy_meter()())
-    count(1_000_000, 9_000_000, 0)
+    count(tmp_path, 1_000_000, 9_000_000, 0)
     joules = fits.energy_meter()
-    count(3_000_000, 500_000, 7_000_000)
+    count(tmp_path, 3_000_000, 500_000, 7_000_000)
     assert joules() == 3.5
+
+
+def test_several_jobs_give_the_same_file_and_no_joules(tmp_path):
+    complete(tasks(5, []), tmp_path / "alone.csv")
+    complete(tasks(5, []), tmp_path / "together.csv", jobs=2)
+    assert (tmp_path / "together.csv").read_bytes() == (tmp_path / "alone.csv").read_bytes()
+
+    def measure():
+        from madgp.benchmarks import fits
+
+        fits.POWERCAP = tmp_path
+        return {"joules": fits.energy_meter()()}
+
+    count(tmp_path, 0, 0, 0)
+    assert complete([Task({"seed": 0}, measure)], tmp_path / "e.csv", jobs=2).joules.isna().all()

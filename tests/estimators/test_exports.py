@@ -14,9 +14,9 @@ from madgp.exports.infix import as_text
 from madgp.exports.symbolic import as_latex, expressions
 from madgp.expression import Call, Constant, Variable, compute
 from madgp.formula import Conditioning, Formula
-from madgp.model import Context, Model
+from madgp.models.model import Context, Model
+from madgp.models.transcription import Transcriber
 from madgp.parsing import parse
-from madgp.transcription import Transcriber
 from madgp_golden import program, wire
 from madgp_golden.floats import to_values
 from madgp_golden.operators import Op

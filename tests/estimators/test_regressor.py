@@ -72,7 +72,8 @@ def test_a_wild_row_is_set_aside_and_counted(quick, table):
     X, y = table
     spoilt = X.copy()
     spoilt.loc[7, "a"] = -9999
-    model = quick().fit(spoilt, y)
+    with pytest.warns(UserWarning, match="set aside 1 of the rows"):
+        model = quick().fit(spoilt, y)
     assert model.n_outliers_ == 1
     assert model.score(X, y) > 0.98
     assert model.model_.context.box.min() >= 1

@@ -3,8 +3,9 @@
 import numpy as np
 import pytest
 
+from madgp import portable
 from madgp.compiled import on_cpu
-from madgp.search import genes, portable, random
+from madgp.search import genes, random
 from madgp.search.intervals import bound
 from madgp_golden.operators import Op
 from madgp_golden.program import operand

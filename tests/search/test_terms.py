@@ -13,7 +13,8 @@ from madgp.rows import ArrayRows, Block
 from madgp.search.base import Settings
 from madgp.search.finish.tape import Tape
 from madgp.search.genes import DIV, MUL, SIN, constant_gene, decode
-from madgp.search.problem import SAMPLE_ROWS, Problem, sample_order
+from madgp.search.problem import SAMPLE_ROWS, Problem
+from madgp.search.sampling import sample_order
 from madgp.search.terms import evidence, state
 from madgp.search.terms.canonical import tidy
 from madgp.search.terms.programs import write_job
@@ -160,6 +161,7 @@ def test_irrelevant_columns_do_not_matter():
 
 
 @pytest.mark.parametrize("column", [0, 4])
+@pytest.mark.filterwarnings("ignore:set aside")
 def test_one_huge_outlier_does_not_matter(column):
     table = np.column_stack([X, hilly(X) + 0.05 * NOISE])
     table[17, column] = -9999

@@ -8,6 +8,10 @@ from madgp.primitives import Primitives
 NAMES = ("auto", "golden", "cpu", "cuda", "sim", "sim:CORES", "fpga:PORT", "dask")
 
 
+def is_accelerator(name: str) -> bool:
+    return name.partition(":")[0] in ("sim", "fpga")
+
+
 def open_backend(name: str, primitives: Primitives, *, threads: int = 1, work: int = 0) -> Backend:
     """`work` estimates the operators × rows to come, which is what `auto` decides on."""
     match name:
@@ -29,7 +33,7 @@ def open_backend(name: str, primitives: Primitives, *, threads: int = 1, work: i
                 from madgp.backends.dask import DaskBackend
 
             return DaskBackend(primitives, threads)
-        case _ if name.partition(":")[0] in ("sim", "fpga"):
+        case _ if is_accelerator(name):
             from madgp.backends.accelerator import open_accelerator
 
             return open_accelerator(name, primitives)

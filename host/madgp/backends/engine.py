@@ -18,6 +18,8 @@ DeviceArray = Any
 
 
 class Engine(Protocol):
+    threads: int  # of the host, for the work that follows a search
+
     def zeros(self, shape: tuple[int, ...], dtype: DTypeLike) -> DeviceArray: ...
 
     def upload(self, array: NDArray[Any]) -> DeviceArray:

@@ -1,7 +1,8 @@
 """The study of Crary et al. (PPSN 2024), with madgp's search in place of Operon's."""
 
+import warnings
 from collections.abc import Iterator, Sequence
-from functools import cache, partial
+from functools import partial
 from itertools import product
 from pathlib import Path
 
@@ -12,13 +13,16 @@ from sklearn.base import clone
 
 from madgp import M5GPRegressor
 from madgp.benchmarks.fits import r2, timed_fit
-from madgp.benchmarks.report import plot
-from madgp.benchmarks.runs import Run, Task, primitives_key
+from madgp.benchmarks.runs import Run, Task, set_key
 from madgp.benchmarks.suites import Problem, Suite
+from madgp.figures import plot
 from madgp.primitives import EXACT, Primitives
 
 SIGNIFICANCE = 0.05
 DEPLOYMENTS = ("exact", "same")
+RESAMPLES = 2000
+# The paper's mean change of test R², in percent.
+PUBLISHED = {"mad04-published": -1.3, "mad10-published": -0.7, "mad16-published": -0.3}
 
 
 def tasks(
@@ -26,11 +30,10 @@ def tasks(
 ) -> Iterator[Task]:
     """Seed by seed, so that an interrupted study is a whole one with fewer seeds."""
     contenders: list[Primitives] = [EXACT, *chosen]
-    problems = {name: cache(problem) for name, problem in suite.problems().items()}
-    cases = product(range(seeds), problems.items(), (False, True), contenders)
+    cases = product(range(seeds), suite.problems().items(), (False, True), contenders)
     for seed, (name, problem), tuned, primitives in cases:
         key = suite.key | {"generations": generations or "default", "tuned": tuned}
-        key |= primitives_key(primitives) | {"name": name, "seed": seed}
+        key |= set_key(primitives) | {"name": name, "seed": seed}
         model = M5GPRegressor(backend="cpu", generations=generations, random_state=seed)
         model.set_params(primitives=primitives, tune_constants=tuned)
         yield Task(key, partial(_run, model, problem))
@@ -42,7 +45,8 @@ def _run(unfitted: M5GPRegressor, problem: Problem) -> Run:
     run |= {"operations": model.progress_[-1].operations, "size": model.model_.linear.size}
     run["r2_exact"] = r2(split.y_test, model.predict(split.X_test))
     # With its generations done, a warm start only deploys the same search's result anew.
-    model.set_params(deploy="same").fit(split.X, split.y)
+    with warnings.catch_warnings(action="ignore"):
+        model.set_params(deploy="same").fit(split.X, split.y)
     return run | {"r2_same": r2(split.y_test, model.predict(split.X_test))}
 
 
@@ -50,9 +54,15 @@ def by_problem(runs: pd.DataFrame) -> pd.DataFrame:
     """Each set against exact functions, with the same tuning and deployment.
 
     `change` is that of the median test R², floored at 0, in hundredths. `p` is from a one-sided
-    Mann-Whitney U test, whose alternative is that the set does worse.
+    Mann-Whitney U test, whose alternative is that the set does worse. `variance` is that of
+    `change` when the seeds are drawn again from among themselves.
     """
-    lines = []
+    rng, lines = np.random.default_rng(0), []
+
+    def variance(scores: pd.Series) -> float:
+        medians = np.median(rng.choice(scores, (RESAMPLES, len(scores))), axis=1)
+        return float(np.var(100 * medians.clip(min=0)))
+
     for deploy, ((tuned, name), own) in product(DEPLOYMENTS, runs.groupby(["tuned", "name"])):
         scores = dict(list(own.groupby("primitives", sort=False)[f"r2_{deploy}"]))
         exact = scores.pop(EXACT)
@@ -62,13 +72,18 @@ def by_problem(runs: pd.DataFrame) -> pd.DataFrame:
                 {"primitives": primitives, "tuned": tuned, "deploy": deploy, "name": name}
                 | {"r2": median, "r2_of_exact": exact_median}
                 | {"change": 100 * (median - exact_median)}
+                | {"variance": variance(found) + variance(exact)}
                 | {"p": mannwhitneyu(found, exact, alternative="less").pvalue}
             )
     return pd.DataFrame(lines)
 
 
 def accuracy(problems: pd.DataFrame) -> pd.DataFrame:
-    """`by_problem`, over all problems. Holm's correction allows for testing many of them."""
+    """`by_problem`, over all problems.
+
+    `margin` is half the width of the mean change's 95% interval. Holm's correction allows for
+    testing many problems.
+    """
 
     def holm(p: pd.Series) -> int:
         limits = SIGNIFICANCE / np.arange(len(p), 0, -1)
@@ -79,11 +94,13 @@ def accuracy(problems: pd.DataFrame) -> pd.DataFrame:
         .agg(
             mean_r2=("r2", "mean"),
             mean_change=("change", "mean"),
+            margin=("variance", lambda each: 1.96 * np.sqrt(each.sum()) / len(each)),
             worst_change=("change", "min"),
             worse=("p", lambda p: int((p < SIGNIFICANCE).sum())),
             worse_by_holm=("p", holm),
         )
         .reset_index()
+        .assign(published_change=lambda table: table["primitives"].map(PUBLISHED))
     )
 
 

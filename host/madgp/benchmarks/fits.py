@@ -1,6 +1,8 @@
 """What a fit costs, and how well it predicts."""
 
+import multiprocessing
 import time
+import warnings
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -22,7 +24,8 @@ def timed_fit(model: Any, X: Any, y: Any) -> Run:
     _warm_up(model)
     joules = energy_meter()
     wall, cpu = time.perf_counter(), time.process_time()
-    model.fit(X, y)
+    with warnings.catch_warnings(action="ignore"):
+        model.fit(X, y)
     seconds = {"wall_s": time.perf_counter() - wall, "cpu_s": time.process_time() - cpu}
     return seconds | {"joules": joules()}
 
@@ -45,6 +48,8 @@ def energy_meter() -> Callable[[], float]:
         except PermissionError:  # most systems let only root read them
             return np.array([np.nan])
 
+    if multiprocessing.parent_process():  # the counters would include the other workers' fits
+        return lambda: np.nan
     start = read("energy_uj")
     return lambda: float(((read("energy_uj") - start) % read("max_energy_range_uj")).sum() / 1e6)
 

@@ -14,6 +14,7 @@ from madgp.benchmarks.speed import COLUMNS, Workload
 from madgp.errors import DeviceError
 from madgp.estimators.regressor import M5GPRegressor
 from madgp.primitives import find_primitives
+from madgp_golden.recipe import PrimitiveSet
 
 FORMULAS, FORMULAS_IN_A_JOB = 256, 4
 ROUNDS = {"cuda": 9, "cpu": 1}
@@ -26,7 +27,9 @@ def _seconds(work: Callable[[], object]) -> float:
     return time.perf_counter() - start
 
 
-def _evaluation(name: str, primitives: str, workload: Workload) -> tuple[float, object]:
+def _evaluation(
+    name: str, primitives: str | PrimitiveSet, workload: Workload
+) -> tuple[float, object]:
     """Every formula on every row. Only ranges come back, so that the link is not what is timed."""
     starts = range(0, len(workload.formulas), FORMULAS_IN_A_JOB)
     programs = [assemble(workload.formulas[s : s + FORMULAS_IN_A_JOB]) for s in starts]
@@ -42,7 +45,9 @@ def _evaluation(name: str, primitives: str, workload: Workload) -> tuple[float, 
         return float(np.median([_seconds(evaluate) for _ in range(ROUNDS[name])])), answer
 
 
-def _fit(name: str, primitives: str, rows: int, generations: int) -> tuple[float, object]:
+def _fit(
+    name: str, primitives: str | PrimitiveSet, rows: int, generations: int
+) -> tuple[float, object]:
     rng = np.random.default_rng(0)
     X = rng.uniform(size=(rows, COLUMNS))
     a, b, c, d, e = X.T[:5]
@@ -53,7 +58,7 @@ def _fit(name: str, primitives: str, rows: int, generations: int) -> tuple[float
     return seconds, model.export("text")
 
 
-def against_one_core(primitives: str, rows: int, generations: int) -> list[Run]:
+def against_one_core(primitives: str | PrimitiveSet, rows: int, generations: int) -> list[Run]:
     open_backend("cuda", find_primitives(primitives)).close()
     workload = Workload.random(FORMULAS, rows)
     tasks = {

@@ -2,15 +2,17 @@
 
 from collections.abc import Iterator, Sequence
 from functools import partial
+from itertools import product
 from pathlib import Path
 
 import pandas as pd
+from scipy.stats import quantile_test
 
 from madgp import M5GPRegressor
 from madgp.benchmarks.fits import r2, timed_fit
-from madgp.benchmarks.report import plot
 from madgp.benchmarks.runs import Run, Task, code_stamp
 from madgp.benchmarks.suites import SRBENCH_SEEDS, Problem, Suite
+from madgp.figures import plot
 
 # Medians over SRBench's 122 problems, on a Quadro P4000.
 PUBLISHED = pd.DataFrame(
@@ -25,16 +27,13 @@ _LABELS = {"r2": "median test R²", "size": "median size", "seconds": "median se
 
 
 def tasks(suite: Suite, configurations: Sequence[int], seeds: int, backend: str) -> Iterator[Task]:
-    for name, problem in suite.problems().items():
-        for number in configurations or PUBLISHED.index:
-            for seed in SRBENCH_SEEDS[:seeds]:
-                key = suite.key | {
-                    "code": code_stamp(),
-                    "backend": backend,
-                    "configuration": number,
-                }
-                run = partial(_run, problem, number, seed, backend)
-                yield Task(key | {"name": name, "seed": seed}, run)
+    """Seed by seed, so that an interrupted study is a whole one with fewer seeds."""
+    common = suite.key | {"code": code_stamp(), "backend": backend}
+    numbers = configurations or list(PUBLISHED.index)
+    cases = product(SRBENCH_SEEDS[:seeds], suite.problems().items(), numbers)
+    for seed, (name, problem), number in cases:
+        key = common | {"configuration": number, "name": name, "seed": seed}
+        yield Task(key, partial(_run, problem, number, seed, backend))
 
 
 def _run(problem: Problem, number: int, seed: int, backend: str) -> Run:
@@ -45,11 +44,19 @@ def _run(problem: Problem, number: int, seed: int, backend: str) -> Run:
 
 
 def summarise(runs: pd.DataFrame) -> pd.DataFrame:
-    """Medians over problems of the medians over seeds, each beside the published one."""
+    """Medians over problems of the medians over seeds, each beside the published one.
+
+    `r2_low` to `r2_high` is the median's 95% interval, were the problems a sample of all such.
+    """
     runs = runs.rename(columns={"cpu_s": "seconds"})
     each = runs.groupby(["configuration", "name"])[list(PUBLISHED)].median()
-    table = each.groupby("configuration").median().join(PUBLISHED.add_prefix("published_"))
-    return table[[prefix + name for name in PUBLISHED for prefix in ("", "published_")]]
+    by_number = each.groupby("configuration")
+    table = by_number.median().join(PUBLISHED.add_prefix("published_"))
+    table = table[[prefix + name for name in PUBLISHED for prefix in ("", "published_")]]
+    intervals = [quantile_test(r2).confidence_interval() for _, r2 in by_number["r2"]]
+    table.insert(1, "r2_low", [interval.low for interval in intervals])
+    table.insert(2, "r2_high", [interval.high for interval in intervals])
+    return table.assign(r2_below_0=by_number["r2"].agg(lambda r2: int(r2.lt(0).sum())))
 
 
 def draw(summary: pd.DataFrame, path: Path) -> None:

@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from madgp.benchmarks.report import plot
-from madgp.benchmarks.runs import Run, Task, primitives_key
+from madgp.benchmarks.runs import Run, Task, set_key
 from madgp.expression import Array, Call, Expression, Variable, compute
+from madgp.figures import plot
 from madgp_golden.floats import LARGEST_VALUE, SMALLEST_VALUE, to_values
 from madgp_golden.interpreter import apply
 from madgp_golden.operands import sample_operands
@@ -50,7 +50,7 @@ _NUMPY: dict[Op, Callable[..., Singles]] = {
 def tasks(chosen: Sequence[PrimitiveSet], operands: int) -> Iterator[Task]:
     for primitives in chosen:
         for op in FUNCTIONS:
-            key = primitives_key(primitives) | {"operator": op.label, "operands": operands}
+            key = set_key(primitives) | {"operator": op.label, "operands": operands}
             yield Task(key, partial(_measure, primitives, op, operands))
 
 

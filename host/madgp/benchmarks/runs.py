@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import sys
 from collections.abc import Callable, Iterable
 from functools import cache
 from io import BytesIO
@@ -10,6 +9,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import pandas as pd
+from joblib import Parallel, delayed
+from rich.console import Console
+from rich.progress import track
 
 import madgp
 import madgp_golden
@@ -21,7 +23,7 @@ _AROUND = ("benchmarks", "cli")  # the packages that no fit depends on
 
 
 class Task(NamedTuple):
-    key: Run  # everything that the result depends on; progress shows the last three
+    key: Run  # everything that the result depends on
     perform: Callable[[], Run]  # gives the same fields for every task of a benchmark
 
 
@@ -34,27 +36,25 @@ def code_stamp() -> str:
     return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:8]
 
 
-def primitives_key(primitives: Primitives) -> Run:
+def set_key(primitives: Primitives) -> Run:
     """A set from outside the package can change while madgp's code does not."""
     if isinstance(primitives, str):
         return {"code": code_stamp(), "primitives": primitives}
     return {"code": f"{code_stamp()}-{primitives.fingerprint}", "primitives": primitives.name}
 
 
-def complete(tasks: Iterable[Task], path: Path) -> pd.DataFrame:
-    """The runs of these tasks. Those that `path` lacks are performed and added to it."""
-    tasks = list(tasks)
-    fields = list(tasks[0].key)
+def complete(tasks: Iterable[Task], path: Path, jobs: int = 1) -> pd.DataFrame:
+    """The runs of these tasks. Those that `path` lacks are added to it, `jobs` at a time."""
+    by_key = {tuple(map(str, task.key.values())): task for task in tasks}
+    fields = list(next(iter(by_key.values())).key)
     kept = {tuple(run[field] for field in fields): run for run in _read(path, fields)}
-    asked = []
-    for number, task in enumerate(tasks, 1):
-        key = tuple(map(str, task.key.values()))
-        if key not in kept:
-            print(f"[{number}/{len(tasks)}]", *key[-3:], file=sys.stderr, flush=True)
-            kept[key] = task.key | task.perform()
+    if pending := [key for key in by_key if key not in kept]:
+        runs = Parallel(jobs, return_as="generator")(delayed(by_key[k].perform)() for k in pending)
+        shown = track(pending, f"{len(pending):,} runs", console=Console(stderr=True))
+        for key, run in zip(shown, runs, strict=True):
+            kept[key] = by_key[key].key | run
             _append(path, kept[key])
-        asked.append(kept[key] | task.key)
-    return pd.DataFrame(asked)
+    return pd.DataFrame(kept[key] | task.key for key, task in by_key.items())
 
 
 def _read(path: Path, fields: list[str]) -> list[Run]:

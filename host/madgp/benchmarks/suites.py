@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -21,6 +21,25 @@ SRBENCH_SEEDS = (23654, 15795, 860, 5390, 16850, 29910, 4426, 21962, 14423, 2802
 TRAINING_ROWS = 10_000
 DRAWN_ROWS = 13_334  # three quarters of them are TRAINING_ROWS
 TABLE_ENDING = ".tsv.gz"
+
+# Each problem's target, and where its training rows and then its test rows end.
+CRARY_PROBLEMS = {
+    "AirfoilSelfNoise": ("Y", 1000, 1503),
+    "Chemical-II": ("target", 711, 1066),
+    "Concrete": ("Y", 500, 1000),
+    "Friedman-I": ("Y", 5000, 10000),
+    "Friedman-II": ("Y", 5000, 10000),
+    "Poly-10": ("Y", 250, 500),
+    "Pagie-1": ("F", 676, 1676),
+    "Vladislavleva-1": ("Y", 100, 2125),
+    "Vladislavleva-2": ("Y", 100, 321),
+    "Vladislavleva-3": ("Y", 600, 5683),
+    "Vladislavleva-4": ("Y", 1024, 6024),
+    "Vladislavleva-5": ("Y", 300, 3000),
+    "Vladislavleva-6": ("Y", 30, 93666),
+    "Vladislavleva-7": ("Y", 300, 1300),
+    "Vladislavleva-8": ("Y", 50, 1206),
+}
 
 
 class Split(NamedTuple):
@@ -55,7 +74,7 @@ class Suite:
             index = self.folder / "problems.json"
             build = self._from_law if self.name == "truth" else self._as_given
             with _reading(index):
-                entries = json.loads(index.read_bytes()) if index.exists() else []
+                entries = json.loads(index.read_bytes()) if index.exists() else self._known()
                 found = {entry["name"]: partial(build, entry) for entry in entries}
             lacking = index.name
         if not found:
@@ -72,6 +91,19 @@ class Suite:
         path, wanted = self.folder / "published.csv", ["name", "method", *columns]
         with _reading(path):
             return pd.read_csv(path)[wanted] if path.exists() else pd.DataFrame(columns=wanted)
+
+    def _known(self) -> list[dict[str, Any]]:
+        """Operon's data folder has no index, but holds the problems of Crary et al."""
+        if self.name != "mad15" or not any(self._csv(name).exists() for name in CRARY_PROBLEMS):
+            return []
+        return [
+            {"name": name, "target": target, "train": (0, border), "test": (border, end)}
+            for name, (target, border, end) in CRARY_PROBLEMS.items()
+        ]
+
+    def _csv(self, name: str) -> Path:
+        packed = self.folder / f"{name}.csv.gz"
+        return packed if packed.exists() else self.folder / f"{name}.csv"
 
     def _standardised(self, path: Path, seed: int) -> Split:
         X, X_test, y, y_test = train_test_split(*_read(path), train_size=0.75, random_state=seed)
@@ -103,10 +135,11 @@ class Suite:
     def _as_given(self, entry: dict[str, Any], seed: int) -> Split:
         with _reading(self.folder / "problems.json", entry["name"]):
             target, train, test = entry["target"], slice(*entry["train"]), slice(*entry["test"])
-        X, y = _read(self.folder / f"{entry['name']}.csv.gz", target, ",")
+        X, y = _read(self._csv(entry["name"]), target, ",")
         return Split(X[train], y[train], X[test], y[test])
 
 
+@lru_cache(maxsize=1)  # a problem's runs follow each other
 def _read(path: Path, target: str = "target", separator: str = "\t") -> tuple[pd.DataFrame, Any]:
     with _reading(path):
         table = pd.read_csv(path, sep=separator)

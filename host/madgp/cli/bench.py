@@ -5,23 +5,23 @@ import json
 import math
 import sys
 from enum import StrEnum, auto
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from madgp.cli.sets import chosen_set, chosen_sets
+from madgp.cli.studies import (
+    RESULTS,
+    Every,
+    Folder,
+    Generations,
+    Jobs,
+    Out,
+    SrbenchSeeds,
+    suite_folder,
+)
 from madgp.errors import MadgpError
 
-RESULTS = Path("madgp-results")
-
-Folder = Annotated[Path, typer.Argument(exists=True, file_okay=False, help="The suite's folder.")]
-Out = Annotated[
-    Path,
-    typer.Option(file_okay=False, help="A folder for the plot and the runs, which are resumed."),
-]
-Every = Annotated[int, typer.Option(min=1, metavar="N", help="Take only every Nth problem.")]
-SrbenchSeeds = Annotated[int, typer.Option(min=1, max=10, help="How many of SRBench's seeds.")]
-Generations = Annotated[int | None, typer.Option(min=1, help="Default: the search's own.")]
 Rounds = Annotated[int, typer.Option(min=1, help="The quickest one counts.")]
 
 app = typer.Typer(invoke_without_command=True)
@@ -49,13 +49,12 @@ def speed(
 
     from madgp.backends import cuda, open_backend
     from madgp.benchmarks import operon
-    from madgp.benchmarks.report import print_table
     from madgp.benchmarks.speed import Workload, compare
+    from madgp.cli.printing import print_table
     from madgp.primitives import find_primitives
 
-    backends = {
-        name: open_backend("cpu", find_primitives(name)) for name in primitives or ["mad10"]
-    }
+    sets = chosen_sets(primitives or ["mad10"])
+    backends = {name: open_backend("cpu", find_primitives(each)) for name, each in sets.items()}
     lines: list[dict[str, object]] = []
     for count in rows or [1000, 10_000]:
         workload = Workload.random(formulas, count)
@@ -81,9 +80,9 @@ def gpu(
     import pandas as pd
 
     from madgp.benchmarks.gpu import against_one_core
-    from madgp.benchmarks.report import print_table
+    from madgp.cli.printing import print_table
 
-    print_table(pd.DataFrame(against_one_core(primitives, rows, generations)))
+    print_table(pd.DataFrame(against_one_core(chosen_set(primitives), rows, generations)))
 
 
 @app.command()
@@ -94,8 +93,8 @@ def scaling(
     rounds: Rounds = 3,
 ) -> None:
     """Time whole fits on more threads, and on ten times the rows. It needs idle cores."""
-    from madgp.benchmarks.report import print_table
     from madgp.benchmarks.scaling import measure
+    from madgp.cli.printing import print_table
 
     print_table(measure(rows, threads, generations, rounds))
 
@@ -110,7 +109,7 @@ class SuiteName(StrEnum):
 @app.command()
 def score(
     suite: SuiteName,
-    data: Folder,
+    data: Folder = None,
     seeds: SrbenchSeeds = 1,
     every: Every = 1,
     noise: Annotated[
@@ -121,6 +120,7 @@ def score(
         typer.Option("--set", metavar="KEY=VALUE", help="An estimator's parameter."),
     ] = None,
     operon: Annotated[bool, typer.Option("--operon", help="Run Operon as well.")] = False,
+    jobs: Jobs = 1,
     out: Out = RESULTS,
 ) -> None:
     """Score the estimator on a suite of problems. Prints one line of JSON for each method."""
@@ -130,11 +130,11 @@ def score(
 
     if noise and suite != SuiteName.truth:
         raise MadgpError("only the truth suite takes noise: leave out --noise")
-    problems = Suite(suite.value, data, every, noise)
+    problems = Suite(suite.value, suite_folder(suite.value, data, out), every, noise)
     # Operon goes first, so that its absence shows at once.
     tasks = [*score.tasks(problems, "operon", {}, seeds)] if operon else []
     tasks += score.tasks(problems, "madgp", dict(map(_setting, settings or [])), seeds)
-    runs = complete(tasks, out / f"{suite}.csv")
+    runs = complete(tasks, out / f"{suite}.csv", jobs)
     for method, own in runs.groupby("method"):
         summary = score.summarise(own, problems).items()
         figures = {name: round(float(x), 4) for name, x in summary if not math.isnan(x)}
@@ -149,4 +149,4 @@ def _setting(text: str) -> tuple[str, object]:
     try:
         return key, ast.literal_eval(value)
     except (ValueError, SyntaxError):
-        return key, value
+        return key, chosen_set(value) if key == "primitives" else value

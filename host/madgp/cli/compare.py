@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from madgp.cli.options import FILE_PANEL, Decimal, DropMissing, Sheet
+from madgp.cli.sets import chosen_sets
 from madgp.errors import MadgpError
 
 GENERATIONS = 10
@@ -18,17 +19,15 @@ def _names(text: str) -> list[str]:
 
 def _compare_backends(names: list[str], estimator: Any, X: Any, y: Any, operands: int) -> bool:
     from madgp.backends import open_backend
-    from madgp.benchmarks.report import print_table
+    from madgp.cli.printing import print_table
     from madgp.comparison.agreement import SAME, agreement
-    from madgp.primitives import find_primitives
+    from madgp.primitives import find_primitives, name_of
 
     primitives = find_primitives(estimator.primitives)
     with ExitStack() as stack:
         backends = {name: stack.enter_context(open_backend(name, primitives)) for name in names}
         table = agreement(backends, X, y, estimator, operands)
-    print(
-        f"Beside {names[0]}, with {estimator.primitives} and {operands:,} operands an operator:\n"
-    )
+    print(f"Beside {names[0]}, with {name_of(primitives)} and {operands:,} operands an operator:\n")
     print_table(table)
     differing = [name for name in names[1:] if (table[name] != SAME).any()]
     print(f"Not as {names[0]}: {', '.join(differing)}." if differing else "Every bit agrees.")
@@ -36,21 +35,27 @@ def _compare_backends(names: list[str], estimator: Any, X: Any, y: Any, operands
 
 
 def _compare_with_exact(
-    names: list[str], estimator: Any, X: Any, y: Any, operands: int, seeds: int, plot: Path | None
+    sets: dict[str, Any],
+    estimator: Any,
+    X: Any,
+    y: Any,
+    operands: int,
+    seeds: int,
+    plot: Path | None,
 ) -> None:
     from madgp.backends import open_backend
-    from madgp.benchmarks.report import print_table
+    from madgp.cli.printing import print_table
     from madgp.comparison import accuracy
     from madgp.primitives import find_primitives
 
     first = estimator.random_state
     with ExitStack() as stack:
         backends = {
-            name: stack.enter_context(open_backend(estimator.backend, find_primitives(name)))
-            for name in names
+            name: stack.enter_context(open_backend(estimator.backend, find_primitives(choice)))
+            for name, choice in sets.items()
         }
         errors = accuracy.operator_errors(backends, operands, first)
-    r2 = accuracy.scores(estimator, names, X, y, range(first, first + seeds))
+    r2 = accuracy.scores(estimator, sets, X, y, range(first, first + seeds))
     print_table(errors)
     print_table(accuracy.summary(r2))
     if plot:
@@ -65,7 +70,10 @@ def compare(
         typer.Option(help="As in cpu,cuda,sim. The first is the reference. Default: golden,cpu."),
     ] = None,
     primitives: Annotated[
-        str, typer.Option(help="One set; or, as in mad04,exact, sets to measure beside exact.")
+        str,
+        typer.Option(
+            help="One set or its file; or, as in mad04,exact, sets to measure beside exact."
+        ),
     ] = "mad10",
     seed: Annotated[int, typer.Option(min=0, max=2**62)] = 0,
     generations: Annotated[
@@ -93,27 +101,25 @@ def compare(
     from madgp.primitives import EXACT
     from madgp.tables import Reading, read_training_table
 
-    sets = _names(primitives)
+    sets = chosen_sets([primitives] if Path(primitives).is_file() else _names(primitives))
     measures_sets = len(sets) > 1
     devices = _names(backends or ("cpu" if measures_sets else "golden,cpu"))
     if measures_sets and (EXACT not in sets or len(devices) != 1):
         raise MadgpError(
             "sets are measured beside exact on one back end, as in --primitives mad04,exact"
         )
-    if not measures_sets and (
-        len(devices) < 2 or sets in ([], [EXACT]) or EXACT in devices or plot
-    ):
+    if not measures_sets and (len(devices) < 2 or set(sets) <= {EXACT} or EXACT in devices or plot):
         raise MadgpError(
             "name two back ends and one MAD set, as in --backends cpu,sim; or, for errors and a "
             "--plot, sets beside exact, as in --primitives mad04,exact"
         )
     if plot:
-        from madgp.estimators.plots import check_path
+        from madgp.figures import check_path
 
         check_path(plot)
     X, Y = read_training_table(data, [target], Reading(decimal, sheet), ignore or [], drop_missing)
     estimator = M5GPRegressor(
-        primitives=sets[0],
+        primitives=next(iter(sets.values())),
         backend=devices[0],
         random_state=seed,
         generations=GENERATIONS if generations is None and not measures_sets else generations,

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
+from madgp.cli import sets
 from madgp.cli.options import FILE_PANEL, Decimal, DropMissing, Sheet
 from madgp.errors import MadgpError
 
@@ -33,8 +34,17 @@ def _labels(column: Any) -> Any:
     return column.astype("int64") if is_whole else column
 
 
+def _example(targets: list[str], ignored: list[str]) -> tuple[Any, Any]:
+    from madgp.examples import pendulums
+    from madgp.tables import find_column
+
+    table = pendulums()
+    wanted, unwanted = ([find_column(table.columns, n) for n in ns] for ns in (targets, ignored))
+    return table.drop(columns=wanted + unwanted), table[wanted]
+
+
 def _check_outputs(out: Path | None, plot: Path | None, checkpoint: Path | None) -> None:
-    from madgp.estimators.storage import holds_model
+    from madgp.estimators.saving import holds_model
     from madgp.files import check_writable
 
     paths = [path.resolve() for path in (out, plot, checkpoint) if path]
@@ -45,7 +55,7 @@ def _check_outputs(out: Path | None, plot: Path | None, checkpoint: Path | None)
         if out.is_file() and out.stat().st_size and not holds_model(out):
             raise MadgpError(f"{out} exists and is not a madgp model: name another file for --out")
     if plot:
-        from madgp.estimators.plots import check_path
+        from madgp.figures import check_path
 
         check_path(plot)
 
@@ -56,15 +66,26 @@ def _report(estimator: Any, rows: int, seconds: float) -> None:
         "max_time": ", when the time was up",
         "interrupt": ", when interrupted",
     }
-    if estimator.n_outliers_:
-        print(
-            f"madgp: set aside {estimator.n_outliers_:,} of the rows, each with a value far beyond "
-            "the rest of its column",
-            file=sys.stderr,
-        )
     ending = notes.get(estimator.stopped_by_, "")
     generations = f"stopped after {estimator.n_generations_} generations{ending}"
     print(f"{rows:,} rows, {seconds:.1f} s, {generations}", file=sys.stderr)
+
+
+def _print_model(estimator: Any) -> None:
+    from madgp.exports.infix import equations
+
+    model = estimator.model_
+    is_quadratic = model.discriminant is not None and not model.discriminant.is_linear
+    print(equations(model, with_scores=not is_quadratic), end="")
+    if model.discriminant:
+        rule = (
+            "nearest to the features by Mahalanobis distance"
+            if is_quadratic
+            else "of the top score"
+        )
+        print(f"{estimator.targets_[0]} is the class {rule}")
+    measure = "accuracy" if model.discriminant else "R²"
+    print(f"size {model.linear.size}, held-out {measure} {1 - model.linear.error:.6f}")
 
 
 def fit(
@@ -101,9 +122,7 @@ def fit(
     operators: Annotated[
         str | None, _search("Any of add,sub,mul,div,aq,sin,cos,exp,log,sqrt,tanh,abs.")
     ] = None,
-    primitives: Annotated[
-        str, _search("mad04, mad10, mad16, their -published, or exact.")
-    ] = "mad10",
+    primitives: Annotated[str, _search(f"{sets.HELP}; or exact.")] = "mad10",
     selection: Annotated[str, _search("tournament, lexicase or age-fitness.")] = "tournament",
     search_rows: Annotated[str, _search("Rows to search on: a count, auto or all.")] = "auto",
     tune_constants: Annotated[bool, _search("Tune the constants inside terms.")] = True,
@@ -126,8 +145,6 @@ def fit(
 
     from madgp import M5GPClassifier, M5GPRegressor
     from madgp.estimators.parameters import check_choice
-    from madgp.examples import pendulums
-    from madgp.exports.infix import equations
     from madgp.tables import Reading, find_column, read_training_table
 
     check_choice("task", task, ["regress", "classify"])
@@ -142,7 +159,7 @@ def fit(
         population_size=population_size,
         max_size=max_size,
         operators=operators,
-        primitives=primitives,
+        primitives=sets.chosen_set(primitives),
         backend=backend,
         search="paper" if configuration else search,
         configuration=configuration,
@@ -160,12 +177,7 @@ def fit(
         reading = Reading(decimal, sheet)
         X, Y = read_training_table(data, target or [], reading, ignore or [], drop_missing)
     else:
-        X = pendulums()
-        targets = [find_column(X.columns, name) for name in target or ["period"]]
-        X, Y = (
-            X.drop(columns=targets + [find_column(X.columns, n) for n in ignore or []]),
-            X[targets],
-        )
+        X, Y = _example(target or ["period"], ignore or [])
     weights = X.pop(find_column(X.columns, weight)) if weight else None
     y = Y if Y.shape[1] > 1 else Y.iloc[:, 0]
     y = _labels(y) if task == "classify" and y.ndim == 1 else y
@@ -175,18 +187,7 @@ def fit(
     _report(estimator, len(X), time.perf_counter() - started)
     if out:
         estimator.save(out)
-    model = estimator.model_
-    is_quadratic = model.discriminant is not None and not model.discriminant.is_linear
-    print(equations(model, with_scores=not is_quadratic), end="")
-    if model.discriminant:
-        rule = (
-            "nearest to the features by Mahalanobis distance"
-            if is_quadratic
-            else "of the top score"
-        )
-        print(f"{y.name} is the class {rule}")
-    measure = "accuracy" if model.discriminant else "R²"
-    print(f"size {model.linear.size}, held-out {measure} {1 - model.linear.error:.6f}")
+    _print_model(estimator)
     if front:
         estimator.print_front()
     if plot:

@@ -13,7 +13,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from madgp.errors import MadgpError
+from madgp.cli import sets
+from madgp.errors import MadgpError, needing_extra
 
 if TYPE_CHECKING:
     from madgp_boards import Board
@@ -22,7 +23,7 @@ if TYPE_CHECKING:
 BoardName = Annotated[
     str, typer.Option(help="A board such as ulx3s-85f, or a Python file that defines BOARD.")
 ]
-SetName = Annotated[str, typer.Option(help="The primitive set.")]
+SetName = Annotated[str, typer.Option(help=f"{sets.HELP}.")]
 Cores = Annotated[int | None, typer.Option(help="By default, as many as the board holds.")]
 Clock = Annotated[int | None, typer.Option(min=10, max=1000, help="MHz, in place of the board's.")]
 Folder = Annotated[Path, typer.Option(help="The folder to write to.")]
@@ -63,8 +64,6 @@ def build(
     """Make an ECP5 board's bitstream, top.bit, and print the report.json that describes it."""
     from rich.console import Console
     from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
-
-    from madgp.errors import needing_extra
 
     with _chosen(board, primitives, cores, clock) as (target, design):
         from madgp_boards import bitstream
@@ -122,7 +121,6 @@ def _chosen(
     board: str, primitives: str, cores: int | None, clock: int | None = None, mad: str = "soft"
 ) -> Iterator[tuple[Board, Design]]:
     """The board and its design. Within the block, a board's errors become madgp's."""
-    from madgp.errors import needing_extra
     from madgp.primitives import find_primitives, require_recipes
 
     with needing_extra("hdl"):
@@ -131,7 +129,7 @@ def _chosen(
 
         if mad not in MADS:
             raise MadgpError(f"unknown MAD {mad!r}: choose from {', '.join(MADS)}")
-        recipes = require_recipes(find_primitives(primitives), "fpga")
+        recipes = require_recipes(find_primitives(sets.chosen_set(primitives)), "fpga")
         try:
             target = find_board(board)
             target = replace(target, clock_mhz=clock or target.clock_mhz)

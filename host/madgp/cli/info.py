@@ -8,6 +8,7 @@ from typing import Annotated
 
 import typer
 
+from madgp.cli.sets import chosen_set
 from madgp.errors import MadgpError
 
 Facts = Iterator[tuple[str, object]]
@@ -24,10 +25,9 @@ def _installation() -> Facts:
     from joblib import cpu_count
     from llvmlite.binding import get_host_cpu_name
 
+    from madgp import primitives
     from madgp.backends import NAMES, cuda
     from madgp.backends.accelerator.toolchain import find_verilator
-    from madgp.primitives import EXACT
-    from madgp_golden import sets
     from madgp_golden.operators import BY_LABEL
 
     yield "madgp", _version("madgp")
@@ -41,21 +41,21 @@ def _installation() -> Facts:
         yield "verilator", "not found"
     yield "gpu", cuda.obstacle() or "found"
     yield "back ends", ", ".join(NAMES)
-    yield "primitives", ", ".join([*sets.NAMES, EXACT])
+    yield "primitives", ", ".join(primitives.NAMES)
     yield "operators", ", ".join(BY_LABEL)
 
 
-def _backend(name: str, primitives: str) -> Facts:
+def _backend(name: str, choice: str) -> Facts:
+    from madgp.backends import is_accelerator, open_backend
     from madgp.primitives import find_primitives, require_recipes
 
-    if name.partition(":")[0] in ("sim", "fpga"):
+    primitives = find_primitives(chosen_set(choice))
+    if is_accelerator(name):
         from madgp.backends.accelerator.selftest import self_test
 
-        yield from self_test(name, require_recipes(find_primitives(primitives), name))
+        yield from self_test(name, require_recipes(primitives, name))
         return
-    from madgp.backends import open_backend
-
-    with open_backend(name, find_primitives(primitives)) as backend:
+    with open_backend(name, primitives) as backend:
         yield name, f"ready ({type(backend).__name__})"
 
 
@@ -64,17 +64,19 @@ def _show(facts: Facts) -> None:
         print(f"{label + ':':<14}{value}", flush=True)
 
 
-def _show_model(path: Path) -> None:
+def _show_model(path: Path, choice: str) -> None:
     from madgp import load
+    from madgp.primitives import name_of
 
-    estimator = load(path)
+    own = chosen_set(choice)
+    estimator = load(path, primitives=None if isinstance(own, str) else own)
     context = estimator.model_.context
     facts = {
         "estimator": type(estimator).__name__,
         "targets": ", ".join(estimator.targets_),
         "classes": ", ".join(map(str, context.classes)),
         "columns": ", ".join(context.columns),
-        "primitives": f"{context.primitives}, deployed as {context.deploy}",
+        "primitives": f"{name_of(context.primitives)}, deployed as {context.deploy}",
         "seed": estimator.seed_,
         "generations": estimator.n_generations_,
     }
@@ -87,11 +89,13 @@ def info(
     backend: Annotated[
         str | None, typer.Option(help="Open this back end; test it if it is sim or fpga:PORT.")
     ] = None,
-    primitives: Annotated[str, typer.Option(help="The set to open it with.")] = "mad10",
+    primitives: Annotated[
+        str, typer.Option(help="The set to open it with, or the Python file of a model's set.")
+    ] = "mad10",
 ) -> None:
     """Describe this installation, a saved model and its front, or a back end."""
     if model:
-        _show_model(model)
+        _show_model(model, primitives)
     if backend:
         _show(_backend(backend, primitives))
     if not model and not backend:

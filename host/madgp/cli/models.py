@@ -6,14 +6,15 @@ from typing import Annotated, Any
 
 import typer
 
-from madgp.cli.options import Decimal, DropMissing, ModelFile, Pick, Sheet
+from madgp.cli.options import Decimal, DropMissing, ModelFile, OwnSet, Pick, Sheet
+from madgp.cli.sets import own_set
 from madgp.errors import MadgpError
 
 
-def _load(path: Path, pick: int | None) -> Any:
+def _load(path: Path, pick: int | None, primitives: Path | None) -> Any:
     from madgp import load
 
-    estimator = load(path)
+    estimator = load(path, primitives=own_set(primitives) if primitives else None)
     return estimator if pick is None else estimator.pick(pick)
 
 
@@ -21,6 +22,7 @@ def predict(
     model: ModelFile,
     data: Annotated[Path, typer.Argument(help="A table with the columns that the formula uses.")],
     pick: Pick = None,
+    primitives: OwnSet = None,
     probabilities: Annotated[
         bool, typer.Option("--probabilities", help="Add a column for each class.")
     ] = False,
@@ -33,7 +35,7 @@ def predict(
 
     from madgp.tables import Reading, find_column, read_table, without_missing
 
-    estimator = _load(model, pick)
+    estimator = _load(model, pick, primitives)
     layout, chosen = estimator.layout_, estimator.model_
     if probabilities and not chosen.discriminant:
         raise MadgpError("only a classifier has probabilities: leave out --probabilities")
@@ -43,9 +45,8 @@ def predict(
     def select(columns: list[str]) -> list[str]:
         return [find_column(columns, name) for name in needed]
 
-    table = read_table(data, layout.inputs, Reading(decimal, sheet), select).set_axis(
-        needed, axis=1
-    )
+    table = read_table(data, layout.inputs, Reading(decimal, sheet), select)
+    table = table.set_axis(needed, axis=1)
     table = without_missing(table) if drop_missing else table
     # The formula never reads the other columns, so any valid value will do for them.
     stand_ins = {name: layout.categories.get(name, [0.0])[0] for name in layout.inputs}
@@ -66,6 +67,7 @@ def export(
         str, typer.Option(help="text, sympy, latex, python, c, or image (a program for the core).")
     ] = "text",
     pick: Pick = None,
+    primitives: OwnSet = None,
 ) -> None:
     """Print a model in another language."""
-    print(_load(model, pick).export(format), end="")
+    print(_load(model, pick, primitives).export(format), end="")

@@ -11,6 +11,9 @@ ModelFile = Annotated[Path, typer.Argument(help="A model from `madgp fit --out`.
 Pick = Annotated[
     int | None, typer.Option(help="Use this model of the front; `madgp info MODEL` lists them.")
 ]
+OwnSet = Annotated[
+    Path | None, typer.Option(help="The Python file of the model's set, if that is not madgp's.")
+]
 DropMissing = Annotated[
     bool,
     typer.Option(

@@ -1,6 +1,6 @@
 """What a primitive set costs beside the exact functions: in each operator's error, and in R²."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -10,9 +10,9 @@ from sklearn.base import clone
 from sklearn.model_selection import train_test_split
 
 from madgp.backends.base import Backend
-from madgp.benchmarks.report import plot
 from madgp.comparison.operators import operator_values
 from madgp.errors import MadgpError
+from madgp.figures import plot
 from madgp.primitives import EXACT
 from madgp_golden.floats import to_values
 from madgp_golden.operators import Op
@@ -34,15 +34,15 @@ def operator_errors(backends: Mapping[str, Backend], count: int, seed: int) -> p
     return pd.DataFrame(table)
 
 
-def scores(estimator: Any, names: Sequence[str], X: Any, y: Any, seeds: range) -> pd.DataFrame:
+def scores(estimator: Any, sets: Mapping[str, Any], X: Any, y: Any, seeds: range) -> pd.DataFrame:
     """Seeds × sets: R² on a held-out quarter of the rows, predicting with the set itself."""
     if len(X) < FEWEST_ROWS:
         raise MadgpError(f"{len(X)} rows are too few to hold some out: give {FEWEST_ROWS} or more")
-    table: dict[str, list[float]] = {name: [] for name in names}
+    table: dict[str, list[float]] = {name: [] for name in sets}
     for seed in seeds:
         A, held_A, b, held_b = train_test_split(X, y, random_state=seed % 2**32)
-        for name in names:
-            model = clone(estimator).set_params(primitives=name, deploy="same", random_state=seed)
+        for name, choice in sets.items():
+            model = clone(estimator).set_params(primitives=choice, deploy="same", random_state=seed)
             table[name].append(model.fit(A, b).score(held_A, held_b))
     return pd.DataFrame(table, index=seeds)
 

@@ -7,7 +7,7 @@ import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from numbers import Integral
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -17,22 +17,23 @@ from sklearn.utils.validation import check_is_fitted
 from madgp import exports
 from madgp.columns import Layout, as_frame
 from madgp.errors import MadgpError
-from madgp.estimators import display
+from madgp.estimators import display, saving
 from madgp.estimators.checkpoint import RunState, identify
 from madgp.estimators.data import Data, by_parts
 from madgp.estimators.finishing import Finisher
 from madgp.estimators.parameters import Parameters
-from madgp.estimators.running import HurriedRows, Stop, run
+from madgp.estimators.running import HurriedRows, Report, Stop, run
 from madgp.exports.infix import as_text
 from madgp.expression import Array
 from madgp.files import PathLike, check_writable
-from madgp.model import Context, Model
-from madgp.primitives import find_primitives
+from madgp.models.model import Context, Model
+from madgp.primitives import EXACT, find_primitives, fingerprint_of
 from madgp.rows import ArrayRows, Rows
 from madgp.search.base import Outcome, Progress, Settings
 
 
 class M5GPEstimator(Parameters, BaseEstimator, ABC):  # type: ignore[misc]
+    _kind: ClassVar[str]  # as a saved file names it
     layout_: Layout
     targets_: tuple[str, ...]
     models_: list[Model]
@@ -69,12 +70,13 @@ class M5GPEstimator(Parameters, BaseEstimator, ABC):  # type: ignore[misc]
             self.models_, self.chosen_ = self._finish(Finisher(rows, outcome, seed, context), data)
         self.layout_, self.targets_, self.seed_ = data.layout, data.targets, seed
         self.progress_, self.n_outliers_ = progress, outcome.outliers
-        self.stopped_by_, self._state = stop, state
+        self.stopped_by_, self._state, self._learner = stop, state, outcome.learner
+        if outcome.outliers:
+            reason = "each with a value far beyond the rest of its column"
+            warnings.warn(f"set aside {outcome.outliers:,} of the rows, {reason}", stacklevel=2)
         if stop == "interrupt":
-            message = (
-                f"interrupted after {self.n_generations_} generations: keeping the best so far"
-            )
-            warnings.warn(message, stacklevel=2)
+            done = f"{self.n_generations_} generations"
+            warnings.warn(f"interrupted after {done}: keeping the best so far", stacklevel=2)
         return self
 
     def _earlier_state(self) -> RunState | None:
@@ -93,11 +95,16 @@ class M5GPEstimator(Parameters, BaseEstimator, ABC):  # type: ignore[misc]
         return self.seed_ if self.warm_start and hasattr(self, "seed_") else self._draw_seed()
 
     def _search(
-        self, rows: Rows, settings: Settings, earlier: RunState | None, started: float, report: Any
+        self,
+        rows: Rows,
+        settings: Settings,
+        earlier: RunState | None,
+        started: float,
+        report: Report | None,
     ) -> tuple[Outcome, list[Progress], Stop, RunState | None]:
         identity: dict[str, object] = {}
         if self.warm_start or self.checkpoint is not None:
-            primitives = getattr(find_primitives(self.primitives), "fingerprint", self.primitives)
+            primitives = fingerprint_of(find_primitives(self.primitives)) or EXACT
             steering = {"search": self.search, "configuration": str(self.configuration)}
             steering["learner"] = repr(getattr(self, "learner", None))
             identity = identify(rows, settings, primitives=primitives, **steering)
@@ -121,8 +128,7 @@ class M5GPEstimator(Parameters, BaseEstimator, ABC):  # type: ignore[misc]
                 save()
             if isinstance(rows, HurriedRows):
                 rows.is_hurried = stop == "interrupt"
-            outcome, self._learner = search.outcome(), getattr(search, "fitted_learner", None)
-            return outcome, progress, stop, state() if self.warm_start else None
+            return search.outcome(), progress, stop, state() if self.warm_start else None
 
     def _apply(
         self, X: Any, then: Callable[[Array], Any], width: int = 0, dtype: Any = None
@@ -224,10 +230,8 @@ class M5GPEstimator(Parameters, BaseEstimator, ABC):  # type: ignore[misc]
 
     def save(self, path: PathLike) -> None:
         """Write the whole front as JSON, for `madgp.load`."""
-        from madgp.estimators.storage import save
-
         check_is_fitted(self)
-        save(self, path)
+        saving.save(self, path)
 
     def plot(self, X: Any = None, y: Any = None, path: PathLike | None = None) -> Any:
         """A Matplotlib figure of the front, the progress and, given rows, the errors on them."""

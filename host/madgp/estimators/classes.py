@@ -6,16 +6,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from madgp.discriminant import Discriminant
+from madgp import portable
 from madgp.estimators.finishing import Finisher, TermColumns
 from madgp.estimators.gaussians import ABSENT, Gaussians, fit_gaussians, judge
 from madgp.expression import Array, Variable
 from madgp.formula import Formula, front_with
-from madgp.model import Model
+from madgp.models.discriminant import Discriminant
+from madgp.models.model import Model
+from madgp.portable import total
 from madgp.rows import Block, summed
-from madgp.search import portable
 from madgp.search.finish.least_squares import all_groups, group_products
-from madgp.search.problem import first_twins, total
+from madgp.search.problem import first_twins
 from madgp_golden.moments import GROUPS
 
 OWN_SHARES = (0.0, 0.5, 0.9)  # of a class's covariance; 0 gives a linear discriminant

@@ -12,7 +12,7 @@ from madgp.estimators.classes import classifiers
 from madgp.estimators.data import ClassWeight, Data, read_data
 from madgp.estimators.finishing import Finisher
 from madgp.expression import Array
-from madgp.model import Model
+from madgp.models.model import Model
 
 
 def _probabilities(scores: Array) -> Array:
@@ -28,6 +28,7 @@ class M5GPClassifier(ClassifierMixin, M5GPEstimator):  # type: ignore[misc]
     `sympy()` and `latex()` give one score for each of `classes_`; the greatest wins.
     """
 
+    _kind = "classifier"
     class_weight: ClassWeight = None
 
     def _read(self, X: Any, y: Any, sample_weight: Any) -> Data:

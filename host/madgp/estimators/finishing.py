@@ -5,18 +5,19 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from madgp import notation
-from madgp.core_form import core_values, primitive_columns
 from madgp.expression import Array, Expression
 from madgp.formula import Conditioning, Formula, front_with
-from madgp.model import Context, Model
-from madgp.notation import Node
+from madgp.models import notation
+from madgp.models.core_form import core_values, primitive_columns
+from madgp.models.model import Context, Model
+from madgp.models.notation import Node
+from madgp.models.transcription import Transcriber, shorten
+from madgp.portable import total
 from madgp.rows import Block, Rows, summed
 from madgp.search.base import Outcome
 from madgp.search.finish.least_squares import all_groups, group_products, held_out_squares, sweep
 from madgp.search.finish.tape import Tape
-from madgp.search.problem import sample_order, total
-from madgp.transcription import Transcriber, shorten
+from madgp.search.sampling import sample_order
 
 SAMPLE_ROWS = 4096
 _SAMPLE_CELLS = 2**22

@@ -1,6 +1,5 @@
 """Plots of a fitted estimator's front, progress and errors."""
 
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,19 +9,10 @@ from sklearn.base import is_classifier, is_regressor
 from sklearn.metrics import confusion_matrix
 
 from madgp.errors import MadgpError
-from madgp.files import PathLike, check_writable, replacing
+from madgp.figures import save
+from madgp.files import PathLike
 
-FORMATS = ("png", "svg", "pdf")
 MOST_POINTS = 5000
-
-
-def check_path(path: PathLike) -> str:
-    """The file's format."""
-    check_writable(path)
-    suffix = Path(path).suffix.lower().removeprefix(".")
-    if suffix not in FORMATS:
-        raise MadgpError(f"cannot plot to {path}: end the name with .{' or .'.join(FORMATS)}")
-    return suffix
 
 
 def _literal(text: object) -> str:
@@ -90,7 +80,5 @@ def plot(estimator: Any, X: Any, y: Any, path: PathLike | None) -> Figure:
     if shows_errors:
         errors(panels[2], estimator, X, y)
     if path is not None:
-        kind = check_path(path)
-        with replacing(path) as stream:
-            figure.savefig(stream, format=kind, dpi=120)
+        save(figure, path)
     return figure

@@ -13,7 +13,7 @@ from madgp.errors import MadgpError
 from madgp.estimators.base import M5GPEstimator
 from madgp.estimators.data import Data, by_parts, read_data
 from madgp.estimators.finishing import Finisher
-from madgp.model import Model
+from madgp.models.model import Model
 from madgp.rows import Rows
 from madgp.search.base import Search, Settings
 
@@ -26,6 +26,7 @@ class M5GPRegressor(RegressorMixin, M5GPEstimator):  # type: ignore[misc]
     >>> model.sympy(), model.predict(X), model.front_
     """
 
+    _kind = "regressor"
     learner: Any = None
 
     @property

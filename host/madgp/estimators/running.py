@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from madgp.rows import BLOCK_ROWS, ArrayRows, Block, Result
 from madgp.search.base import Progress, Search
-from madgp.search.problem import sample_order
+from madgp.search.sampling import sample_order
 
 CHECKPOINT_SECONDS = 30.0
 

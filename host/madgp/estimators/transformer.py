@@ -14,7 +14,7 @@ from madgp.estimators.data import Data, as_target, is_lazy, read_data
 from madgp.estimators.finishing import Finisher
 from madgp.estimators.parameters import check_choice
 from madgp.exports.infix import as_text
-from madgp.model import Model
+from madgp.models.model import Model
 from madgp.search.base import MAX_TARGETS
 
 
@@ -38,6 +38,7 @@ class M5GPTransformer(TransformerMixin, M5GPEstimator):  # type: ignore[misc]
     If no evolved feature helps, the features are the columns that vary.
     """
 
+    _kind = "transformer"
     task: str = "auto"
 
     def _read(self, X: Any, y: Any, sample_weight: Any) -> Data:

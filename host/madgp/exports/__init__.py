@@ -2,7 +2,7 @@
 
 from madgp.errors import MadgpError
 from madgp.exports import code, image, infix
-from madgp.model import Model
+from madgp.models.model import Model
 
 FORMATS = ("text", "sympy", "latex", "python", "c", "image")
 

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Mapping
 
 from madgp.exports.infix import Dialect, float_number
 from madgp.expression import LARGEST
-from madgp.model import Model
-from madgp.notation import Function, Node, walk
+from madgp.models.model import Model
+from madgp.models.notation import Function, Node, walk
 
 _NUMPY = {name: f"np.{name}({{0}})" for name in ("sin", "cos", "exp", "log", "tanh", "abs", "sqrt")}
 _PYTHON_RULES = {

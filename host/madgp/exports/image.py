@@ -3,10 +3,10 @@
 import json
 
 from madgp.assembler import assemble
-from madgp.core_form import core_outputs
 from madgp.errors import MadgpError
 from madgp.expression import Expression, Variable, rewrite
-from madgp.model import Model
+from madgp.models.core_form import core_outputs
+from madgp.models.model import Model
 from madgp.primitives import find_primitives
 from madgp_golden import wire
 from madgp_golden.recipe import PrimitiveSet

@@ -4,8 +4,8 @@ import keyword
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
-from madgp.model import Model
-from madgp.notation import FUNCTIONS, Column, Function, Node, Product, Sum, negated
+from madgp.models.model import Model
+from madgp.models.notation import FUNCTIONS, Column, Function, Node, Product, Sum, negated
 from madgp.simple_numbers import SIMPLE_NUMBERS
 from madgp_golden.operators import BY_LABEL
 

@@ -15,8 +15,8 @@ import sympy
 
 from madgp.exports.infix import Dialect, exact_number, feature_names
 from madgp.expression import LARGEST
-from madgp.model import Model
-from madgp.notation import Column, Function, Node, Product, Sum
+from madgp.models.model import Model
+from madgp.models.notation import Column, Function, Node, Product, Sum
 from madgp.simple_numbers import SIMPLE_NUMBERS
 
 Expr = Any

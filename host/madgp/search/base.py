@@ -12,6 +12,7 @@ from madgp.rows import Block
 from madgp_golden.operators import Op
 
 MAX_TARGETS = 32
+UNFIT = 1e300  # the error or fitness of what could not be fitted
 
 Snapshot = dict[str, NDArray[Any]]
 """A search's whole state, as plain arrays that `numpy.savez` can hold without pickling."""
@@ -48,6 +49,7 @@ class Outcome(NamedTuple):
     best: int  # the chosen one's place in `front`
     keep: Callable[[Block], Block] = _every_row  # leaves out the outliers
     outliers: int = 0  # rows set aside because a cell lies far beyond all others in its column
+    learner: Any = None  # the paper search's outside learner, fitted on the winner
 
 
 class Search(ABC):

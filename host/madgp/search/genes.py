@@ -6,14 +6,20 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import NDArray
 
+from madgp import portable
 from madgp.compiled import shared
 from madgp.expression import Constant, Expression, Variable, call, raised
-from madgp.search import portable
 from madgp_golden.operators import Op
 from madgp_golden.program import (
     CONSTANT,
+    DEST,
+    EMIT,
+    LEFT,
+    OP,
     REGISTER,
+    RIGHT,
     VARIABLE,
+    Program,
     constant,
     kind_of,
     operand,
@@ -27,8 +33,6 @@ OPERATOR, POWER = REGISTER + 1, REGISTER + 2
 MAX_POWER = 8
 
 ADD, SUB, MUL, DIV, AQ, SIN, COS, EXP, LOG, SQRT, TANH, ABS = (operand(OPERATOR, op) for op in Op)
-
-
 ZERO, ONE = constant(0.0), constant(1.0)
 
 
@@ -120,6 +124,13 @@ def apply(gene: int, a: float, b: float) -> float:
     if gene == ABS:
         return abs(a)
     return whole_power(a, exponent_of(gene))
+
+
+@shared
+def write_line(line: Program, gene: int, register: int, left: int, right: int, emit: int) -> None:
+    """Fill in the instruction of an operator's gene."""
+    line[OP], line[DEST], line[EMIT] = payload_of(gene), register, emit
+    line[LEFT], line[RIGHT] = left, right
 
 
 def decode(genes: Iterable[int]) -> Expression:

@@ -1,6 +1,5 @@
 """Prepares raw rows for a search, so that float32 and 18-bit moments can resolve them."""
 
-import math
 from dataclasses import dataclass
 from functools import cached_property, partial
 
@@ -10,26 +9,17 @@ from numpy.typing import NDArray
 from madgp.errors import MadgpError
 from madgp.expression import Array, Expression, Variable, rewrite
 from madgp.formula import Conditioning
+from madgp.portable import total
 from madgp.rows import Block, Rows
 from madgp.search.base import MAX_TARGETS, Settings
-from madgp.search.random import mix
+from madgp.search.outliers import Screen
+from madgp.search.sampling import sample_order
 
 SAMPLE_ROWS = 2**14
 SAMPLE_CELLS = 2**24
 RUN_ROWS = 2048
-OUTLIER_GAP = 3.0  # in spans of the other values
 LARGEST_OFFSET = 256.0  # in spans; a column further from zero is shifted
 PLAIN_OCTAVES = 14  # a column of a size beyond 2**±this is scaled
-
-
-def sample_order(rows: int, count: int, seed: int) -> NDArray[np.int64]:
-    """`count` distinct rows spread over the table, shuffled. It costs nothing per row left out."""
-    stride = max(int(rows * 0.6180339887), 1)
-    while math.gcd(stride, rows) > 1:
-        stride += 1
-    key = mix(mix(seed) + (seed >> 32))
-    shuffled = np.argsort(mix(np.arange(count) + key), kind="stable")  # type: ignore[arg-type]
-    return (shuffled * stride + key) % rows
 
 
 def first_twins(X: Array) -> NDArray[np.int64]:
@@ -38,45 +28,13 @@ def first_twins(X: Array) -> NDArray[np.int64]:
     return np.array([firsts.setdefault(x.tobytes(), j) for j, x in enumerate(X.T + 0.0)], np.int64)
 
 
-def _fences(cells: Array) -> Array:
-    """For each column, the least and greatest value that is not an outlier."""
-    ordered = np.sort(cells, axis=0) / 16  # so that no span overflows
-    fences = np.array([[-np.inf], [np.inf]]).repeat(cells.shape[1], axis=1)
-    if len(cells) < 20:
-        return fences
-    trimmed = max(len(cells) // 200, 1)
-    for fence, side in ((fences[0], ordered[::-1]), (fences[1], ordered)):
-        tail = side[-trimmed - 1 :]
-        spans = tail - side[trimmed]
-        limits = tail + OUTLIER_GAP * spans
-        beyond = np.abs(np.diff(tail, axis=0, append=tail[-1:])) > OUTLIER_GAP * np.abs(spans)
-        # A cluster of far values is a regime of its own, unless it is one value that marks a gap.
-        beyond[:-3] &= tail[1:-2] == tail[-1]
-        beyond[-1] = True
-        first = (beyond & (spans != 0)).argmax(axis=0), np.arange(cells.shape[1])
-        with np.errstate(over="ignore"):
-            fence[:] = np.where(spans[-1] != 0, limits[first] * 16, fence)
-    return fences
-
-
-@dataclass(frozen=True)
-class _Screen:
-    fences: Array  # for the columns and then the targets
-
-    def keep(self, block: Block) -> Block:
-        cells = np.hstack([block.X, block.Y])
-        inside = ((cells >= self.fences[0]) & (cells <= self.fences[1])).all(axis=1)
-        return block if inside.all() else block.pick(inside)
-
-    def survey(
-        self, twins: NDArray[np.int64], block: Block
-    ) -> tuple[int, Array, Array, list[bool]]:
-        """The rows kept, each column's range, and whether it differs from its seeming twin."""
-        X = self.keep(block).X
-        differs = [
-            twin != j and bool((X[:, j] != X[:, twin]).any()) for j, twin in enumerate(twins)
-        ]
-        return len(X), X.min(axis=0, initial=np.inf), X.max(axis=0, initial=-np.inf), differs
+def _survey(
+    screen: Screen, twins: NDArray[np.int64], block: Block
+) -> tuple[int, Array, Array, list[bool]]:
+    """The rows kept, each column's range, and whether it differs from its seeming twin."""
+    X = screen.keep(block).X
+    differs = [twin != j and bool((X[:, j] != X[:, twin]).any()) for j, twin in enumerate(twins)]
+    return len(X), X.min(axis=0, initial=np.inf), X.max(axis=0, initial=-np.inf), differs
 
 
 def _condition(lows: Array, highs: Array) -> Conditioning:
@@ -90,16 +48,11 @@ def _condition(lows: Array, highs: Array) -> Conditioning:
     return Conditioning(shifts, np.where(np.abs(octaves) > PLAIN_OCTAVES, scales, 1.0))
 
 
-def total(values: Array) -> float:
-    """A sum that is the same on every platform."""
-    return math.fsum(values.tolist())
-
-
 @dataclass(frozen=True)
 class View:
     """Turns raw rows into those that a search sees. It is small, so workers can have a copy."""
 
-    screen: _Screen
+    screen: Screen
     conditioning: Conditioning
     used: NDArray[np.int64]  # the columns that vary and repeat no other
     target_units: Array  # 1, or a power of two that keeps a target's square in range
@@ -132,15 +85,10 @@ class Problem:
         count = min(len(rows), max(min(SAMPLE_ROWS, SAMPLE_CELLS // columns), 1024, asked))
         raw = rows.take(sample_order(len(rows), count, settings.seed))
 
-        screen = _Screen(_fences(np.hstack([raw.X, raw.Y])))
-        if len(screen.keep(raw).X) < count - max(count // 50, 1):
-            # So many are no accidents: they are what this table is like.
-            screen.fences[:, :columns] = [[-np.inf], [np.inf]]
-        if len(screen.keep(raw).X) < count - max(count // 50, 2):
-            screen.fences[:] = [[-np.inf], [np.inf]]
+        screen = Screen.of(raw)
         raw = screen.keep(raw)
         twins = first_twins(raw.X)
-        surveys = rows.map_blocks(partial(screen.survey, twins))
+        surveys = rows.map_blocks(partial(_survey, screen, twins))
         counts, lows, highs, differences = zip(*surveys, strict=True)
         ends = np.array([np.min(lows, axis=0), np.max(highs, axis=0)])
         conditioning = _condition(*ends)

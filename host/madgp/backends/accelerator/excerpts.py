@@ -21,6 +21,7 @@ from madgp_golden.program import (
     kind_of,
     operand,
     payload_of,
+    sources,
 )
 
 _SOURCES = [LEFT, RIGHT]
@@ -36,7 +37,7 @@ def tidied(program: Program) -> Program:
 
 
 def _variables_in(program: Program) -> tuple[NDArray[np.bool_], NDArray[np.int64]]:
-    kinds, payloads = np.divmod(program[:, _SOURCES], operand(1, 0))
+    kinds, payloads = sources(program)
     return kinds == VARIABLE, payloads[kinds == VARIABLE]
 
 
@@ -47,9 +48,9 @@ def variables(program: Program) -> set[int]:
 def relocated(program: Program, held: Sequence[int], stride: int) -> Program:
     """With each variable replaced by its place among the sorted ones `held`, times `stride`."""
     is_variable, indices = _variables_in(program)
-    copy, sources = program.copy(), program[:, _SOURCES]
-    sources[is_variable] = operand(VARIABLE, 0) + np.searchsorted(held, indices) * stride
-    copy[:, _SOURCES] = sources
+    copy, operands = program.copy(), program[:, _SOURCES]
+    operands[is_variable] = operand(VARIABLE, 0) + np.searchsorted(held, indices) * stride
+    copy[:, _SOURCES] = operands
     return copy
 
 

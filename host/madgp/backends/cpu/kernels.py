@@ -19,6 +19,7 @@ from madgp.backends.cpu.vectors import (
     square_panel,
 )
 from madgp.compiled import shared
+from madgp.portable import power_of_two
 from madgp_golden.moments import GROUPS, pair_index
 from madgp_golden.program import (
     DEST,
@@ -134,8 +135,7 @@ def _add_moments(batch: Batch, job: int, count: int, rows: int, first: bool, s: 
         used = min(STRIP, rows - strip)
         steps = (used + GROUPS - 1) // GROUPS
         for column in range(count):
-            # The float64 whose exponent field makes it 2**shift.
-            factor = np.int64((batch.shifts[job, column] + 1023) << 52).view(np.float64)
+            factor = power_of_two(batch.shifts[job, column])
             offset = np.float64(batch.offsets[job, column])
             source = _address(s.columns, column, strip)
             quantise((_address(levels, column, 0), source, steps, factor, offset))

@@ -8,11 +8,12 @@ import numpy as np
 
 from madgp.expression import Array, Expression
 from madgp.formula import Formula
+from madgp.portable import total
 from madgp.rows import Block, summed
 from madgp.search.finish.least_squares import all_groups, group_products, held_out_squares, sweep
 from madgp.search.finish.polish import NEGLIGIBLE_ERROR
 from madgp.search.finish.tape import Tape
-from madgp.search.problem import Problem, View, total
+from madgp.search.problem import Problem, View
 
 
 class LinearModel(NamedTuple):

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from madgp import portable
 from madgp.compiled import on_cpu, shared
 from madgp.expression import Array, Call, Constant, Expression, Variable
-from madgp.search import portable
 from madgp.search.genes import (
     ADD,
     AQ,

@@ -7,8 +7,9 @@ and tolerances are the defaults of cuML, whose learners the published search use
 from madgp.backends.engine import DeviceArray
 from madgp.compiled import Record, shared
 from madgp.expression import Array
+from madgp.search.base import UNFIT
 from madgp.search.paper.configurations import COORDINATE_DESCENT, LEAST_SQUARES
-from madgp.search.paper.state import UNFIT, Workspace
+from madgp.search.paper.state import Workspace
 from madgp.search.random import below
 from madgp_golden.moments import GROUPS
 

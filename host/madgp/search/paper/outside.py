@@ -12,14 +12,13 @@ from madgp.backends.base import Backend
 from madgp.errors import MadgpError
 from madgp.expression import Array, Expression, compute
 from madgp.rows import Block, Rows
-from madgp.search.base import Outcome, Settings
+from madgp.search.base import UNFIT, Outcome, Settings
 from madgp.search.paper import stages
 from madgp.search.paper.configurations import Configuration
 from madgp.search.paper.cuml import is_cuml, to_device, to_host
 from madgp.search.paper.evolution import Evolution
 from madgp.search.paper.halving import Predictor
 from madgp.search.paper.stages import OVERFLOWED
-from madgp.search.paper.state import UNFIT
 from madgp.search.paper.winner import linear_formula
 from madgp_golden.moments import GROUPS
 from madgp_golden.program import Program
@@ -100,7 +99,6 @@ class OutsideEvolution(Evolution):
         # The learner applies the weights, so the programs must not.
         self._rules["weighted"] = 0
         self._world = self._world._replace(rules=self._engine.upload(self._rules))
-        self.fitted: FittedLearner | None = None
 
     def outcome(self) -> Outcome:
         """A learner that is not linear has no formula, so least squares stands in for it."""
@@ -108,7 +106,6 @@ class OutsideEvolution(Evolution):
         columns = _columns(terms, rows.X)
         used = np.flatnonzero(_usable(columns)).tolist()
         kept, features = tuple(terms[k] for k in used), columns[used].T
-        self.fitted = None
         if not kept:
             return super().outcome()
         estimator = _fit(self._learner, features, rows)
@@ -121,15 +118,16 @@ class OutsideEvolution(Evolution):
         slopes = rises / steps[:, None]
         misses = np.abs((features - centre) @ slopes + probed[0] - predicted)
         is_linear = bool((misses <= LINEAR_TOLERANCE * predicted.std(axis=0) + 1e-300).all())
-        self.fitted = FittedLearner(kept, estimator, is_linear or not np.ptp(predicted))
-        if not self.fitted.is_linear:
-            return super().outcome()
+        fitted = FittedLearner(kept, estimator, is_linear or not np.ptp(predicted))
+        if not fitted.is_linear:
+            return super().outcome()._replace(learner=fitted)
         bases, error = probed[0] - centre @ slopes, self._held_out_error(features)
-        return Outcome([linear_formula(self._tabulator, kept, slopes.T, bases, error)], 0)
+        formula = linear_formula(self._tabulator, kept, slopes.T, bases, error)
+        return Outcome([formula], 0, learner=fitted)
 
     def predictor(self) -> Predictor:
-        formula = super().predictor()
-        return self.fitted.predict if self.fitted else formula
+        fitted: FittedLearner | None = self.outcome().learner
+        return fitted.predict if fitted else super().predictor()
 
     def _held_out_error(self, features: Array) -> float:
         rows = self._host_rows

@@ -6,35 +6,24 @@ every other column. The table holds the variables, those roots, and the weighted
 
 from madgp.backends.engine import DeviceArray
 from madgp.compiled import Record, shared
-from madgp.search.genes import MUL, ONE
+from madgp.search.genes import MUL, ONE, write_line
 from madgp_golden.program import (
     CENTRED,
     CONSTANT,
-    DEST,
     EMIT,
     KEEP,
-    LEFT,
-    OP,
     REGISTER,
-    RIGHT,
     UNCENTRED,
     VARIABLE,
     Program,
     kind_of,
     operand,
-    payload_of,
 )
 
 
 def longest_program(genes: int, targets: int) -> int:
     """A gene is an operator, or else it may start a term, which can take one more instruction."""
     return 1 + genes + targets
-
-
-@shared
-def _write(line: Program, gene: int, register: int, left: int, right: int, emit: int) -> None:
-    line[OP], line[DEST], line[EMIT] = payload_of(gene), register, emit
-    line[LEFT], line[RIGHT] = left, right
 
 
 @shared
@@ -54,7 +43,7 @@ def _write_tree(code: Program, line: int, nodes: DeviceArray, first: int, root: 
             late.first_line, late.register = node.first_line + early.lines, node.register + 1
             early.first_line, early.register = node.first_line, node.register
             own = code[node.first_line + node.lines - 1]
-            _write(own, node.gene, node.register, _source(left), _source(right), KEEP)
+            write_line(own, node.gene, node.register, _source(left), _source(right), KEEP)
 
 
 @shared
@@ -62,7 +51,7 @@ def write_program(code: Program, nodes: DeviceArray, depth: int, rules: Record) 
     """Returns the program's length, and its count of terms."""
     base = operand(VARIABLE, rules.variables) if rules.weighted else ONE
     emit = UNCENTRED if rules.weighted else CENTRED
-    _write(code[0], MUL, 0, base, ONE, UNCENTRED)
+    write_line(code[0], MUL, 0, base, ONE, UNCENTRED)
     length, terms, first = 1, 0, 0
     for place in range(depth):
         root = nodes[place].stacked
@@ -70,12 +59,12 @@ def write_program(code: Program, nodes: DeviceArray, depth: int, rules: Record) 
             _write_tree(code, length, nodes, first, root)
             length += nodes[root].lines
             if rules.weighted or nodes[root].lines == 0:
-                _write(code[length], MUL, 0, _source(nodes[root]), base, KEEP)
+                write_line(code[length], MUL, 0, _source(nodes[root]), base, KEEP)
                 length += 1
             code[length - 1, EMIT] = emit
             terms += 1
         first = root + 1
     for target in range(rules.targets):
         column = operand(VARIABLE, rules.variables + 1 + target)
-        _write(code[length + target], MUL, 0, column, ONE, emit)
+        write_line(code[length + target], MUL, 0, column, ONE, emit)
     return length + rules.targets, terms

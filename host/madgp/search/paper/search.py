@@ -12,7 +12,7 @@ from madgp.search.paper import halving
 from madgp.search.paper.configurations import DEFAULT_CONFIGURATION, Configuration, candidates
 from madgp.search.paper.cuml import published_learner
 from madgp.search.paper.evolution import Evolution
-from madgp.search.paper.outside import FittedLearner, OutsideEvolution, check_learner
+from madgp.search.paper.outside import OutsideEvolution, check_learner
 
 MAX_GENES = 1024
 CUML = "cuml"
@@ -66,11 +66,6 @@ class PaperSearch(Search):
     @property
     def default_generations(self) -> int:
         return self._candidates[self._choice].generations
-
-    @property
-    def fitted_learner(self) -> FittedLearner | None:
-        """The outside learner as the last `outcome` fitted it."""
-        return self._evolution.fitted if isinstance(self._evolution, OutsideEvolution) else None
 
     def step(self) -> Progress:
         if self._evolution is None and len(self._candidates) > 1:

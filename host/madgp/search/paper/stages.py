@@ -2,11 +2,12 @@
 
 from madgp.backends.base import Batch
 from madgp.compiled import Record, shared
+from madgp.portable import power_of_two
+from madgp.search.base import UNFIT
 from madgp.search.paper.genome import draw_gene, mutate_gene, run_stack
 from madgp.search.paper.learners import FLOORS, SCRATCH, learn
 from madgp.search.paper.programs import write_program
-from madgp.search.paper.state import UNFIT, Population, World
-from madgp.search.portable import power_of_two
+from madgp.search.paper.state import Population, World
 from madgp.search.random import below, open_stream
 from madgp_golden.moments import GROUPS, pair_index
 

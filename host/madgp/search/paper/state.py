@@ -2,16 +2,11 @@
 
 from typing import NamedTuple
 
-import numpy as np
-
 from madgp.backends.engine import DeviceArray
-from madgp.compiled import record
+from madgp.compiled import FLOAT, INT, record
 from madgp.search.base import MAX_TARGETS
 from madgp.search.random import STREAM
 from madgp_golden.operators import Op
-
-INT, FLOAT = np.int64, np.float64
-UNFIT = 1e300
 
 RULES = record(
     seed=INT,

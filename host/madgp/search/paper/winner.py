@@ -10,17 +10,17 @@ from madgp.backends.engine import HostEngine
 from madgp.compiled import Record, on_cpu
 from madgp.expression import Array, Constant, Expression, call
 from madgp.formula import Conditioning, Formula
+from madgp.portable import total
 from madgp.rows import Block, Rows
+from madgp.search.base import UNFIT
 from madgp.search.finish.algebra import add, normalise, number
 from madgp.search.finish.least_squares import all_groups, group_products
 from madgp.search.finish.tape import Tape
 from madgp.search.finish.writing import printed_size
 from madgp.search.paper.learners import FLOORS, MEANS, learn, squared_error
 from madgp.search.paper.stages import OVERFLOWED
-from madgp.search.paper.state import UNFIT
 from madgp.search.paper.table import Tabulator
 from madgp.search.paper.workspace import make_workspace
-from madgp.search.problem import total
 from madgp.search.random import open_stream
 from madgp_golden.moments import GROUPS
 from madgp_golden.operators import Op

@@ -1,7 +1,7 @@
 """Admits drafts to an offer, and works out what each one costs."""
 
+from madgp import portable
 from madgp.compiled import Record, shared
-from madgp.search import portable
 from madgp.search.genes import (
     ADD,
     AQ,

@@ -4,11 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from madgp import portable
 from madgp.expression import Array
-from madgp.search import portable
+from madgp.portable import total
 from madgp.search.finish.refit import LinearModel
 from madgp.search.finish.tape import Tape
-from madgp.search.problem import Problem, total
+from madgp.search.problem import Problem
 from madgp.search.random import mix
 
 PROBES = 1024

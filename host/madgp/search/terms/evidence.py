@@ -5,9 +5,9 @@ import math
 import numpy as np
 
 from madgp.expression import Array, Expression
+from madgp.portable import total
 from madgp.rows import Block
 from madgp.search.finish.tape import Tape
-from madgp.search.problem import total
 
 # A node is one choice among several, and the best of them gains about this much χ² by chance.
 CHANCE_GAIN = 2.0

@@ -1,8 +1,9 @@
 """The stages on either side of a back end's measurement: one writes a job, the other reads it."""
 
+from madgp import portable
 from madgp.backends.base import Batch
 from madgp.compiled import Record, shared
-from madgp.search import portable
+from madgp.search.base import UNFIT
 from madgp.search.random import below, chance, open_stream
 from madgp.search.terms import rates
 from madgp.search.terms.breeding import breed
@@ -16,7 +17,6 @@ from madgp.search.terms.state import (
     FINISHED,
     SHELVES,
     TUNING_CHILD,
-    UNFIT,
     World,
     copy_individual,
     fitness,

@@ -10,11 +10,12 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
+from madgp import portable
 from madgp.compiled import on_cpu, shared
 from madgp.expression import Array, Constant, Expression, call
+from madgp.portable import total
 from madgp.rows import Block
-from madgp.search import portable
-from madgp.search.problem import Problem, View, total
+from madgp.search.problem import Problem, View
 from madgp_golden.floats import to_values
 from madgp_golden.operators import Op
 

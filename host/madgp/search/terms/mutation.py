@@ -4,8 +4,8 @@ A *plain* edit brings in only constants such as 1 and 2, as laws in their natura
 other takes its constants from the data, so that it suits a column of any scale and offset.
 """
 
+from madgp import portable
 from madgp.compiled import Record, shared
-from madgp.search import portable
 from madgp.search.genes import (
     ABS,
     ADD,

@@ -26,6 +26,7 @@ from madgp.search.genes import (
     constant_of,
     exponent_of,
     subtree_start,
+    write_line,
 )
 from madgp.search.terms.links import IDENTITY
 from madgp.search.terms.state import MAX_INSTRUCTIONS, TERM_GENES, TUNED, World
@@ -35,11 +36,8 @@ from madgp_golden.program import (
     DEST,
     EMIT,
     KEEP,
-    LEFT,
-    OP,
     REGISTER,
     REGISTERS,
-    RIGHT,
     UNCENTRED,
     VARIABLE,
     kind_of,
@@ -53,10 +51,8 @@ _LONGEST_STEP = 8 * TERM_GENES  # instructions that a term or a derivative can t
 
 @shared
 def _write(batch: Batch, job: int, gene: int, to: int, left: int, right: int) -> int:
-    line = batch.code[job, batch.lengths[job]]
+    write_line(batch.code[job, batch.lengths[job]], gene, payload_of(to), left, right, KEEP)
     batch.lengths[job] += 1
-    line[OP], line[DEST], line[EMIT] = payload_of(gene), payload_of(to), KEEP
-    line[LEFT], line[RIGHT] = left, right
     return to
 
 

@@ -4,9 +4,9 @@ Once the model's columns are swept, the matrix holds their coefficients, and wha
 other column, so the gain of adding, dropping or exchanging any term can be read off it.
 """
 
+from madgp import portable
 from madgp.backends.base import Batch
 from madgp.compiled import Record, shared
-from madgp.search import portable
 from madgp.search.terms.state import MAX_TERMS
 from madgp_golden.moments import GROUPS, pair_index
 

@@ -1,8 +1,8 @@
 """Turns a fit into an individual, with its held-out error taken from the moments alone."""
 
+from madgp import portable
 from madgp.backends.base import Batch
 from madgp.compiled import Record, shared
-from madgp.search import portable
 from madgp.search.terms.state import append_term
 from madgp_golden.moments import GROUPS, pair_index
 

@@ -5,16 +5,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from madgp import portable
 from madgp.backends.base import Backend, Batch
-from madgp.backends.engine import HostEngine
-from madgp.compiled import Record
 from madgp.errors import MadgpError
 from madgp.rows import Rows
-from madgp.search import portable
-from madgp.search.base import Outcome, Progress, Search, Settings, Snapshot
-from madgp.search.problem import Problem, total
+from madgp.search.base import UNFIT, Outcome, Progress, Search, Settings, Snapshot
+from madgp.search.problem import Problem
 from madgp.search.terms import evidence, jobs, state, survival
-from madgp.search.terms.front import Candidate, Criteria, finish
+from madgp.search.terms.candidates import Candidate, Criteria
+from madgp.search.terms.front import finish
 from madgp.search.terms.links import LINKS, Tabulator
 from madgp.search.terms.state import World
 from madgp_golden.operators import Op
@@ -42,20 +41,6 @@ MARGIN, FAR_MARGIN = 0.05, 0.3  # of the boxes, in spans
 TARGET_SPAN = 6.0  # in deviations
 
 
-def _candidate(model: Record) -> Candidate:
-    lengths = model.lengths[: model.count]
-    return Candidate(
-        link=int(model.link),
-        genes=[genes[:length] for genes, length in zip(model.genes, lengths, strict=False)],
-        coefficients=model.coefficients[: model.count],
-        intercept=float(model.intercept),
-        error=float(model.error),
-        is_exact=bool(model.exact),
-        cost=float(model.cost),
-        risk=float(model.cost) - total(model.costs[: model.count]),
-    )
-
-
 class TermsSearch(Search):
     def __init__(self, rows: Rows, settings: Settings, backend: Backend) -> None:
         if settings.selection not in SELECTIONS:
@@ -71,7 +56,7 @@ class TermsSearch(Search):
 
         population = settings.population_size or POPULATION
         self._status = np.zeros(1, state.STATUS)
-        self._status[["error", "redundancy", "fitness"]] = 1.0, 1.0, state.UNFIT
+        self._status[["error", "redundancy", "fitness"]] = 1.0, 1.0, UNFIT
         self._status["rows"] = self._sample_size(FIRST_ROWS)
         # Of n rows, about 2/n of new ones fall outside the range seen.
         self._box = problem.wider_box(MARGIN + 2 / problem.row_count, shrink=2)
@@ -122,7 +107,7 @@ class TermsSearch(Search):
 
     def outcome(self) -> Outcome:
         archive = self._engine.download(self._world.individuals)[len(self._world.slots) :]
-        candidates = [_candidate(model) for model in archive if model.alive]
+        candidates = [Candidate.of(model) for model in archive if model.alive]
         price = self._parsimony(self._problem.row_count)
         criteria = Criteria(
             price,
@@ -131,8 +116,7 @@ class TermsSearch(Search):
             int(self._rules[0].max_size),
             self._settings.tune_constants,
         )
-        threads = self._engine.threads if isinstance(self._engine, HostEngine) else 1
-        return finish(candidates, self._problem, self._tabulator, criteria, threads)
+        return finish(candidates, self._problem, self._tabulator, criteria, self._engine.threads)
 
     def snapshot(self) -> Snapshot:
         return {name: self._engine.download(getattr(self._world, name)) for name in _EVOLVING}
@@ -157,7 +141,7 @@ class TermsSearch(Search):
         """Take a larger sample, and reconsider the price of size."""
         status, problem = self._status[0], self._problem
         if len(problem.means) == 1:
-            best = _candidate(self._engine.download(self._world.individuals)[status.champion])
+            best = Candidate.of(self._engine.download(self._world.individuals)[status.champion])
             model = self._tabulator.target_from(best.link, best.expression())
             status.redundancy = evidence.redundancy(model, problem.run)
         before = int(status.rows)
@@ -212,5 +196,5 @@ class TermsSearch(Search):
         if others:
             islands["link"][1::2] = np.resize(others, len(islands) // 2)
         islands["parsimony"] = self._parsimony(int(self._status[0].rows))
-        islands["best"] = islands["worst"] = state.UNFIT
+        islands["best"] = islands["worst"] = UNFIT
         return islands

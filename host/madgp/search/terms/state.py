@@ -2,11 +2,9 @@
 
 from typing import NamedTuple
 
-import numpy as np
-
 from madgp.backends.engine import DeviceArray
-from madgp.compiled import Record, record, shared
-from madgp.search.base import MAX_TARGETS
+from madgp.compiled import FLOAT, INT, Record, record, shared
+from madgp.search.base import MAX_TARGETS, UNFIT
 from madgp.search.random import STREAM
 from madgp.search.terms.links import LINKS
 from madgp.search.terms.rates import NEW_TERMS
@@ -21,9 +19,6 @@ MAX_COLUMNS = 1 + MAX_TARGETS + TERM_COLUMNS
 MAX_INSTRUCTIONS = 1024
 DRAFT_GENES = 128
 SHELVES = 40  # sizes for which the archive keeps the best model of each link
-
-INT, FLOAT = np.int64, np.float64
-UNFIT = 1e300
 
 
 def _terms(count: int) -> dict[str, object]:

@@ -1,20 +1,13 @@
 """The stages that end a generation: children join the archive and their islands."""
 
+from madgp import portable
 from madgp.backends.base import Batch
 from madgp.compiled import Record, shared
-from madgp.search import portable
+from madgp.search.base import UNFIT
 from madgp.search.random import below, chance, open_stream, uniform
 from madgp.search.terms.links import IDENTITY, LINKS
 from madgp.search.terms.selection import displaced
-from madgp.search.terms.state import (
-    BREEDING,
-    FINISHED,
-    SHELVES,
-    UNFIT,
-    World,
-    copy_individual,
-    fitness,
-)
+from madgp.search.terms.state import BREEDING, FINISHED, SHELVES, World, copy_individual, fitness
 
 # An island starts afresh after this many generations without gaining a node's worth.
 PATIENCE, LEADER_PATIENCE = 25, 60

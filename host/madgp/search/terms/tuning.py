@@ -3,9 +3,9 @@
 With the terms swept out, what is left of the derivatives is the Jacobian of variable projection.
 """
 
+from madgp import portable
 from madgp.backends.base import Batch
 from madgp.compiled import Record, shared
-from madgp.search import portable
 from madgp.search.genes import constant_gene, constant_of
 from madgp.search.terms.appraisal import appraise
 from madgp.search.terms.draft import push_range

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from madgp.expression import Array
-from madgp.notation import Column, Node, Product
-from madgp.transcription import weighted_sum
+from madgp.models.notation import Column, Node, Product
+from madgp.models.transcription import weighted_sum
 
 
 @dataclass(frozen=True, eq=False)

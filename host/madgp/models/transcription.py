@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from madgp import notation
 from madgp.expression import LARGEST, Array, Call, Constant, Expression, Variable, call, compute
 from madgp.formula import Conditioning, Formula
-from madgp.notation import Column, Function, Node, Product, Sum
+from madgp.models import notation
+from madgp.models.notation import Column, Function, Node, Product, Sum
 from madgp.simple_numbers import is_simple
 from madgp_golden.operators import Op
 

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from madgp import notation
-from madgp.core_form import core_values
-from madgp.discriminant import Discriminant
 from madgp.expression import Array
 from madgp.formula import Formula
-from madgp.notation import Column, Node
+from madgp.models import notation
+from madgp.models.core_form import core_values
+from madgp.models.discriminant import Discriminant
+from madgp.models.notation import Column, Node
 from madgp_golden.recipe import PrimitiveSet
 
 _STRIP_ROWS = 8192

@@ -1,6 +1,7 @@
-"""Float64 functions made of sums, products and quotients alone, so every platform agrees on them.
+"""Float64 functions on which every platform agrees.
 
-Each is within a few ULP, and has no branch that would keep a loop over it from vectorising.
+The shared ones are made of sums, products and quotients alone. Each is within a few ULP, and has
+no branch that would keep a loop over it from vectorising.
 """
 
 import math
@@ -8,6 +9,7 @@ import math
 import numpy as np
 
 from madgp.compiled import shared
+from madgp.expression import Array
 
 _ROUNDER = 1.5 * 2.0**52
 _LN2_HIGH, _LN2_LOW = 0.6931471803691238, 1.9082149292705877e-10
@@ -19,6 +21,11 @@ _ROOT_HALF_BITS = 0x3FE6_A09E_667F_3BCD
 _EXPM1 = tuple(1 / math.factorial(k) for k in range(13, 0, -1))
 _ATANH = tuple(2 / k for k in range(21, 0, -2))
 _SIN = tuple((-1) ** k / math.factorial(2 * k + 1) for k in range(10, -1, -1))
+
+
+def total(values: Array) -> float:
+    """The exact sum, rounded once."""
+    return math.fsum(values.tolist())
 
 
 @shared

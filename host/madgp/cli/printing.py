@@ -1,0 +1,25 @@
+"""Tables of results."""
+
+import pandas as pd
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+
+def print_table(table: pd.DataFrame) -> None:
+    """As Markdown, on standard output."""
+    shown = Table(*map(str, table.columns), box=box.MARKDOWN)
+    for row in table.itertuples(index=False):
+        shown.add_row(*map(_cell, row))
+    console = Console(width=1000, color_system=None, markup=False, emoji=False)
+    with console.capture() as text:
+        console.print(shown)
+    print(text.get().strip(), end="\n\n")
+
+
+def _cell(value: object) -> str:
+    if pd.isna(value):
+        return ""
+    if isinstance(value, float):
+        return f"{value:,.0f}" if 1000 <= abs(value) < 1e6 else f"{value:.3g}"
+    return str(value)

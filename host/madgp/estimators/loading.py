@@ -1,0 +1,86 @@
+"""Opens what `saving.py` wrote."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from madgp.columns import Layout
+from madgp.errors import MadgpError
+from madgp.estimators.base import M5GPEstimator
+from madgp.estimators.classifier import M5GPClassifier
+from madgp.estimators.regressor import M5GPRegressor
+from madgp.estimators.saving import FORMAT, VERSION
+from madgp.estimators.transformer import M5GPTransformer
+from madgp.files import PathLike
+from madgp.formula import Conditioning
+from madgp.models.as_json import Json, finite_array, model_from_json, texts
+from madgp.models.model import Context
+from madgp.search.base import Progress
+from madgp_golden import sets
+from madgp_golden.recipe import PrimitiveSet
+
+_KINDS: dict[str, type[M5GPEstimator]] = {
+    estimator._kind: estimator for estimator in (M5GPRegressor, M5GPClassifier, M5GPTransformer)
+}
+
+
+def _primitives(document: Json, own: PrimitiveSet | None) -> str | PrimitiveSet:
+    name = str(document["primitives"])
+    if document["deploy"] == "same" and document["fingerprint"]:
+        found = own or (sets.primitive_set(name) if name in sets.NAMES else None)
+        if found is None or found.fingerprint != document["fingerprint"]:
+            raise MadgpError(
+                f"the model predicts with primitives {name!r} whose recipes this madgp lacks: "
+                "pass that set, as in load(path, primitives=...) or --primitives FILE.py"
+            )
+    return own or name
+
+
+def _estimator(document: Json, primitives: PrimitiveSet | None) -> M5GPEstimator:
+    estimator = _KINDS[document["kind"]]()
+    known = estimator.get_params(deep=False)
+    estimator.set_params(**{k: v for k, v in document["parameters"].items() if k in known})
+    categories = {name: texts(each) for name, each in document["categories"].items()}
+    layout = Layout(texts(document["inputs"]), bool(document["inputs_are_named"]), categories)
+    width = len(layout.columns)
+    estimator.primitives = _primitives(document, primitives)
+    classes = np.array(document["classes"]).reshape(len(document["classes"]))
+    context = Context(
+        layout.columns,
+        finite_array(document["box"], 2, width),
+        {"exact": "exact", "same": "same"}[document["deploy"]],
+        estimator.primitives,
+        tuple(classes.tolist()),
+    )
+    conditioning = Conditioning(
+        *(finite_array(document[key], width) for key in ("shifts", "scales"))
+    )
+    estimator.models_ = [
+        model_from_json(entry, context, conditioning) for entry in document["front"]
+    ]
+    estimator.chosen_ = range(len(estimator.models_)).index(document["chosen"])
+    estimator.layout_, estimator.targets_ = layout, texts(document["targets"])
+    estimator.seed_, estimator.n_outliers_ = int(document["seed"]), int(document["outliers"])
+    estimator.progress_ = [Progress(*entry) for entry in document["history"]]
+    estimator.stopped_by_ = document["stopped_by"]
+    if isinstance(estimator, M5GPClassifier):
+        estimator.classes_ = classes
+    return estimator
+
+
+def load(path: PathLike, *, primitives: PrimitiveSet | None = None) -> Any:
+    """The fitted estimator that `save` wrote. `primitives` is for a set of the user's own."""
+    try:
+        document = json.loads(Path(path).read_bytes())
+        version = {FORMAT: document["version"]}[document["format"]]
+        if version > VERSION:
+            raise MadgpError(f"{path} is a model of the later format {version}: upgrade madgp")
+        return _estimator(document, primitives)
+    except MadgpError:
+        raise
+    except (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError):
+        raise MadgpError(
+            f"{path} is not a whole madgp model: use a file from `madgp fit --out` or `save`"
+        ) from None
