@@ -13,6 +13,7 @@ _SHARED_LUTS, _CORE_LUTS, _LUTS_PER_MAD = 2600, 3900, 1000
 _USABLE_LUTS = 0.75
 _MULTIPLIERS_PER_MAD = 4
 _QUEUE_BLOCKS = 2  # the frame being received, and the replies
+_LABELS = ("LUTs", "multipliers", "block RAMs")
 
 
 class Resources(NamedTuple):
@@ -20,13 +21,15 @@ class Resources(NamedTuple):
     multipliers: int  # 18×18
     block_rams: int  # of 18 kbit
 
+    def __str__(self) -> str:
+        return ", ".join(f"{n:,} {label}" for n, label in zip(self, _LABELS, strict=True))
+
     def beyond(self, capacity: "Resources") -> list[str]:
         """What there is too little of, in words."""
         usable = capacity._replace(luts=int(capacity.luts * _USABLE_LUTS))
-        labels = ("LUTs", "multipliers", "block RAMs")
         return [
             f"about {needed:,} {label} of {limit:,} usable"
-            for label, needed, limit in zip(labels, self, usable, strict=True)
+            for label, needed, limit in zip(_LABELS, self, usable, strict=True)
             if needed > limit
         ]
 

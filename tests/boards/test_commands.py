@@ -88,7 +88,8 @@ def test_the_guides_boards(tmp_path, example, site):
 
 
 def test_output_repeats_in_another_process_and_an_edited_file_is_kept(tmp_path):
-    madgp(f"verilog {SMALL} --out", tmp_path)
+    note = madgp(f"verilog {SMALL} --out", tmp_path).stderr
+    assert "1 mad04 core; by estimate, 10,500 LUTs, 20 multipliers, " in note
     subprocess.run(  # it would refuse to change a file
         [sys.executable, "-m", "madgp", "verilog", *SMALL.split(), "--out", tmp_path],
         env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},

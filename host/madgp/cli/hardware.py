@@ -42,9 +42,12 @@ def verilog(
     """Write a board's Verilog, constraints and build script."""
     with _chosen(board, primitives, cores, clock, mad) as (target, design):
         from madgp_boards.export import export
+        from madgp_boards.resources import estimate
 
         files = export(target, design)
         _write(out, files, force)
+        cost = f"; by estimate, {estimate(design)}" if mad == "soft" else ""
+        print(f"Wrote {design}{cost}.", file=sys.stderr)
         if problem := target.misfit(design):
             print(f"Warning: {problem}.", file=sys.stderr)
     if mad != "soft":
