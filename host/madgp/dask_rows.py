@@ -1,15 +1,16 @@
 """Rows that stay on a Dask cluster. Only samples and sums come back."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import dask
 import dask.array as da
 import numpy as np
 import pandas as pd
-from distributed import Client, get_client
+from distributed import Client, KilledWorker, get_client
 from numpy.typing import NDArray
 
+from madgp.errors import DeviceError
 from madgp.rows import BLOCK_ROWS, ArrayRows, Block, Result
 
 
@@ -20,22 +21,45 @@ def current_client() -> Client | None:
         return None
 
 
+def computed(lazy: Iterable[Any], client: Client | None) -> list[Any]:
+    """Unlike a wait for futures, this frees the thread of a fit that is itself a worker's task."""
+    try:
+        return list(dask.compute(*lazy, scheduler=client))
+    except KilledWorker as error:
+        raise DeviceError(
+            f"Dask's workers keep dying, {error.last_worker.address} last: read their logs, "
+            "and give them more memory or fewer threads"
+        ) from error
+
+
+def _partitions(frame: Any) -> Any:
+    """In an order of rows that is the same each time, and for all columns of one table.
+
+    Dask's optimiser plans each choice of columns afresh, with other partitions and so other
+    shuffles. And without a client its own choice of shuffle orders rows by chance.
+    """
+    with dask.config.set({} if current_client() else {"dataframe.shuffle.method": "tasks"}):
+        return frame.to_delayed(optimize_graph=False)
+
+
 def converted(source: Any, convert: Callable[[Any, int], Any], width: int, dtype: Any) -> Any:
     """A lazy array of `convert(part, first_row)` over the parts of a Dask array or frame."""
     if isinstance(source, da.Array):
-        source = source if np.isfinite(source.shape).all() else source[:].compute_chunk_sizes()
+        if np.isnan(source.shape).any():
+            source = source.copy().compute_chunk_sizes()
         source = source.rechunk({1: -1}) if source.ndim == 2 else source
         parts, lengths = source.to_delayed().ravel(), source.chunks[0]
     else:
-        parts, lengths = source.to_delayed(), source.map_partitions(len).compute().tolist()
-    starts = np.cumsum([0, *lengths]).tolist()
+        parts = _partitions(source)
+        lengths = computed(map(dask.delayed(len), parts), current_client())
+    starts = np.cumsum([0, *lengths])[:-1].tolist()
     shared = dask.delayed(convert, traverse=False)
     blocks = [
         da.from_delayed(dask.delayed(_convert)(shared, part, start, dtype), (length, width), dtype)
-        for part, start, length in zip(parts, starts, lengths, strict=False)
+        for part, start, length in zip(parts, starts, lengths, strict=True)
         if length
     ]
-    return da.concatenate(blocks) if blocks else da.empty((0, width), dtype=dtype)
+    return da.concatenate(blocks) if blocks else da.empty((0, width), dtype=dtype, chunks=-1)
 
 
 def _convert(convert: Callable[[Any, int], Any], part: Any, start: int, dtype: Any) -> NDArray[Any]:
@@ -44,7 +68,7 @@ def _convert(convert: Callable[[Any, int], Any], part: Any, start: int, dtype: A
 
 def distinct(array: Any) -> NDArray[Any]:
     """The different values of a Dask array of any type, in no order."""
-    found = dask.compute(*(dask.delayed(pd.unique)(part) for part in array.to_delayed()))
+    found = computed(map(dask.delayed(pd.unique), array.to_delayed()), current_client())
     return np.concatenate(found)
 
 
@@ -60,11 +84,11 @@ class DaskRows:
         blocked = [a.rechunk((BLOCK_ROWS, -1)[: a.ndim], method="tasks") for a in arrays]
         parts = zip(*(array.to_delayed().ravel() for array in blocked), strict=True)
         self._blocks = [dask.delayed(ArrayRows)(*part) for part in parts]
-        self._count = len(X)
+        self._count, self._client = len(X), current_client()
         self.backend = "auto"  # the back end that leaves these rows where they are
-        if client := current_client():
+        if self._client:
             self.backend = "dask"
-            self._blocks = client.persist(self._blocks)
+            self._blocks = self._client.persist(self._blocks)
 
     def __len__(self) -> int:
         return self._count
@@ -74,7 +98,7 @@ class DaskRows:
         order = np.argsort(owners, kind="stable")
         numbers, starts = np.unique(owners[order], return_index=True)
         shares = zip(numbers, np.split(places[order], starts[1:]), strict=True)
-        taken = dask.compute(*(self._blocks[number].take(rows) for number, rows in shares))
+        taken = computed((self._blocks[number].take(rows) for number, rows in shares), self._client)
         back = np.argsort(order)
         X, Y, weights = zip(*taken, strict=True)
         joined = None if weights[0] is None else np.concatenate(weights)[back]
@@ -86,4 +110,4 @@ class DaskRows:
         return [dask.delayed(_apply)(shared, block) for block in self._blocks]
 
     def map_blocks(self, function: Callable[[Block], Result]) -> list[Result]:
-        return list(dask.compute(*self.lazily(function)))
+        return computed(self.lazily(function), self._client)

@@ -1,9 +1,12 @@
 """On a real cluster of processes."""
 
+import gc
 import os
 import signal
+import time
 from collections import Counter
 
+import dask
 import dask.array as da
 import dask.dataframe as dd
 import numpy as np
@@ -12,8 +15,12 @@ import pytest
 from distributed import Client, LocalCluster
 
 from madgp import M5GPClassifier, MadgpError, evaluate
+from madgp.backends import open_backend
+from madgp.backends.base import Backend
 from madgp.backends.dask import DaskBackend
-from madgp.dask_rows import DaskRows
+from madgp.dask_rows import DaskRows, current_client
+from madgp.estimators.data import read_data
+from madgp.primitives import find_primitives
 from madgp.rows import BLOCK_ROWS
 from madgp.search.terms.search import TermsSearch
 
@@ -39,6 +46,45 @@ def test_dask_arrays_need_no_cluster(quick, big):
     X, y = big
     lazy = quick().fit(da.from_array(X, chunks=(50_000, 2)), y)
     assert lazy.export("python") == quick().fit(X, y).export("python")
+
+
+def _other_table():
+    return dd.from_pandas(pd.DataFrame({"key": range(70), "z": range(70)}), npartitions=5)
+
+
+FRAMES = {
+    "as read": lambda frame: frame,
+    "with empty partitions": lambda frame: frame[frame.a > 650],
+    "shuffled": lambda frame: frame.shuffle("key"),
+    "merged": lambda frame: frame.merge(_other_table(), on="key", broadcast=False),
+    "sorted": lambda frame: frame.sort_values("key"),
+    "indexed": lambda frame: frame.set_index("key"),
+    "repartitioned": lambda frame: frame.repartition(npartitions=5).dropna(),
+}
+
+
+def check_rows_keep_their_targets(change, folder):
+    a = np.arange(1200.0)
+    table = pd.DataFrame(dict.fromkeys("abcdefgh", a)).assign(y=2 * a, key=a.astype(int) % 70)
+    dd.from_pandas(table, npartitions=12).to_parquet(folder)
+    frame = FRAMES[change](dd.read_parquet(folder))
+    rows = read_data(frame[list("abcdefg")], frame["y"], None, "", False).rows()
+    first, again = (rows.take(np.arange(len(rows))) for _ in range(2))
+    assert sorted(first.X[:, 0]) == sorted(frame["a"].compute(scheduler=current_client()))
+    assert (2 * first.X == first.Y).all() and (first.X == again.X).all()
+
+
+@pytest.mark.parametrize("change", FRAMES)
+def test_a_frames_rows_keep_their_targets_without_a_cluster(change, tmp_path):
+    assert current_client() is None
+    check_rows_keep_their_targets(change, tmp_path)
+
+
+def test_an_array_of_unknown_length_is_read_and_left_as_it_was(table):
+    X = da.from_array(table[0].to_numpy(), chunks=(10, 2))
+    X = X[X[:, 0] > 1.05]
+    assert len(read_data(X, X[:, 0], None, "", False).X) == (table[0].a > 1.05).sum()
+    assert np.isnan(X.shape[0])
 
 
 @pytest.fixture(scope="module")
@@ -72,6 +118,7 @@ def test_any_count_of_workers_gives_the_cpu_model(quick, big, client, workers, m
         seen["taken"] += len(indices)
         return take(rows, indices)
 
+    monkeypatch.setattr("madgp.backends.dask._JOINED_AT_ONCE", 2)
     monkeypatch.setattr(DaskBackend, "_ask", asking)
     monkeypatch.setattr(DaskRows, "take", taking)
     X, y = big
@@ -95,6 +142,42 @@ def test_frames_with_labels_and_weights_give_the_cpu_classifier(quick, big, clie
     predicted = lazy.predict(frame[columns[::-1]])
     assert isinstance(predicted, da.Array)
     assert (predicted.compute() == local.predict(table)).all()
+
+
+@pytest.mark.parametrize("change", ["as read", "merged", "sorted"])
+def test_a_frames_rows_keep_their_targets_on_a_cluster(change, client, tmp_path):
+    with dask.config.set(scheduler="threads"):  # which cannot read what the workers hold
+        check_rows_keep_their_targets(change, tmp_path)
+
+
+def test_a_cluster_is_found_by_its_address(big, client, monkeypatch):
+    monkeypatch.setattr("madgp.backends.dask.current_client", lambda: None)
+    with dask.config.set({"scheduler-address": client.scheduler.address}):
+        found = evaluate("x0*x1", big[0], backend="dask")
+    assert (found == evaluate("x0*x1", big[0])).all() and current_client() is client
+    nowhere = dask.config.set({"scheduler-address": "nonsense://"})
+    with nowhere, pytest.raises(MadgpError, match="no Dask scheduler answers at nonsense"):
+        open_backend("dask", find_primitives("mad10"))
+
+
+def test_a_fit_leaves_nothing_on_the_workers(quick, big, client):
+    def tables_held():
+        return sum(Backend in type(each).__mro__ for each in gc.get_objects())
+
+    model = quick(**SHARDED).fit(da.from_array(big[0], chunks=40_000), big[1])
+    deadline = time.monotonic() + 30
+    while client.who_has() and time.monotonic() < deadline:
+        gc.collect()
+    assert model.n_generations_ == 3 and not client.who_has()
+    assert not any(client.run(tables_held).values())
+
+
+def test_tasks_that_fill_every_worker_can_each_fit(quick, big, client):
+    X, y = big
+    model, count = quick(backend="dask", **SHARDED), sum(client.nthreads().values())
+    fits = [client.submit(model.fit, X, y, pure=False) for _ in range(count)]
+    expected = quick(backend="cpu", **SHARDED).fit(X, y)
+    assert all(same_run(fit.result(timeout=300), expected) for fit in fits)
 
 
 def test_rows_in_memory_are_sharded_too(quick, big, client):

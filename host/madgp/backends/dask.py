@@ -1,13 +1,14 @@
 """The `dask` back end: shards of rows on a cluster's workers, whose exact moments are added."""
 
 import pickle
-import threading
-from collections.abc import Callable, Iterator
-from functools import lru_cache
+from collections.abc import Callable
+from contextlib import ExitStack, closing
+from functools import cache, partial, reduce
 from typing import Any, NamedTuple
 
+import dask
 import numpy as np
-from distributed import Future, as_completed
+from distributed import Client, Future
 from numpy.typing import NDArray
 
 from madgp.backends import open_backend
@@ -15,15 +16,19 @@ from madgp.backends.base import Backend, Batch, column_count
 from madgp.backends.cpu.backend import CpuBackend
 from madgp.backends.engine import HostEngine
 from madgp.compiled import Stage
-from madgp.dask_rows import DaskRows, current_client
+from madgp.dask_rows import DaskRows, computed, current_client
 from madgp.errors import MadgpError
 from madgp.primitives import Primitives
 from madgp.rows import BLOCK_ROWS, Block, Rows
-from madgp_golden.moments import GROUPS, pair_index
+from madgp_golden.moments import GROUPS
 from madgp_golden.program import Program
 
 Table = NDArray[np.float32]
+Question = Callable[[Backend, int], NDArray[Any]]
+"""Takes a back end that holds a shard, and the place of the shard's first row."""
+
 _ENDLESS_WORK = 2**60  # so that a worker with a GPU uses it
+_JOINED_AT_ONCE = 8
 
 
 class _Request(NamedTuple):
@@ -47,36 +52,50 @@ class _Request(NamedTuple):
         return empty._replace(**sent)
 
 
-@lru_cache(maxsize=256)
-def _worker_backend(primitives: bytes, thread: int) -> Backend:
-    return open_backend("auto", pickle.loads(primitives), work=_ENDLESS_WORK)
+_unpickled = cache(pickle.loads)  # compiled code is kept for each object, so make just one
 
 
-def _loaded(table: Table, primitives: bytes) -> Backend:
-    """A task relies on no earlier one, so any worker can repeat it."""
-    backend = _worker_backend(primitives, threading.get_ident())
-    backend.load(table)
-    return backend
+def _answer(question: Question, primitives: bytes, start: int, table: Table) -> NDArray[Any]:
+    """A task relies on no earlier one and leaves nothing behind, so any worker can repeat it."""
+    with open_backend("auto", _unpickled(primitives), work=_ENDLESS_WORK) as backend:
+        backend.load(table)
+        return question(backend, start)
 
 
-def _values(table: Table, primitives: bytes, program: Program) -> Table:
-    return np.array(_loaded(table, primitives).values(program))
+def _values(program: Program, backend: Backend, start: int) -> Table:
+    return backend.values(program)
 
 
-def _ranges(table: Table, primitives: bytes, request: _Request) -> tuple[Table, Table]:
-    backend = _loaded(table, primitives)
+def _ranges(request: _Request, backend: Backend, start: int) -> Table:
+    """The highs are negated, so that both ends of all shards are joined by a minimum."""
     backend.ranges(batch := request.batch(backend))
-    return backend.engine.download(batch.lows), backend.engine.download(batch.highs)
+    return np.array([backend.engine.download(batch.lows), -backend.engine.download(batch.highs)])
 
 
-def _moments(table: Table, primitives: bytes, request: _Request) -> NDArray[np.int64]:
-    backend = _loaded(table, primitives)
+def _moments(request: _Request, backend: Backend, start: int) -> NDArray[np.int64]:
     backend.moments(batch := request.batch(backend))
-    return backend.engine.download(batch.moments)
+    # A shard counts groups from its own first row.
+    return np.roll(backend.engine.download(batch.moments), start % GROUPS, axis=-1)
 
 
 def _row_count(table: Table) -> int:
     return int(table.shape[1])
+
+
+def _connect() -> Client:
+    address = dask.config.get("scheduler-address", None)
+    if not address:
+        raise MadgpError(
+            "the dask back end needs a running cluster: create a `distributed.Client` first, "
+            "or set DASK_SCHEDULER_ADDRESS"
+        )
+    try:
+        return Client(address, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise MadgpError(
+            f"no Dask scheduler answers at {address} ({error}): start it, "
+            "or correct DASK_SCHEDULER_ADDRESS"
+        ) from error
 
 
 class DaskBackend(Backend):
@@ -85,16 +104,11 @@ class DaskBackend(Backend):
     engine: HostEngine
 
     def __init__(self, primitives: Primitives, threads: int = 1) -> None:
-        client = current_client()
-        if client is None:
-            raise MadgpError(
-                "the dask back end needs a running cluster: create a `distributed.Client` first, "
-                "or set DASK_SCHEDULER_ADDRESS"
-            )
-        self._client = client
+        self._connection = ExitStack()
+        self._client = current_client() or self._connection.enter_context(closing(_connect()))
         self._local = CpuBackend(primitives, threads)
         self.engine = self._local.engine
-        self._primitives = client.submit(bytes, pickle.dumps(primitives))
+        self._primitives = self._client.submit(bytes, pickle.dumps(primitives), pure=False)
         self._shards: list[tuple[int, Future]] = []  # each with the place of its first row
 
     def load(self, table: Table) -> None:
@@ -112,36 +126,29 @@ class DaskBackend(Backend):
             super().load_rows(rows, to_table)
             return
         tables = self._client.compute(rows.lazily(to_table))
-        counts = self._client.gather(self._client.map(_row_count, tables))
+        counts = computed(map(dask.delayed(_row_count), tables), self._client)
         starts = np.cumsum([0, *counts]).tolist()
         self._shards = [(starts[k], table) for k, table in enumerate(tables) if counts[k]]
 
     def values(self, program: Program) -> Table:
         if not self._shards:
             return self._local.values(program)
-        parts = dict(self._ask(_values, program))
-        return np.concatenate([parts[start] for start in sorted(parts)], axis=1)
+        return np.concatenate(computed(self._ask(partial(_values, program)), self._client), axis=1)
 
     def ranges(self, batch: Batch) -> None:
         if not self._shards:
             self._local.ranges(batch)
             return
-        request = _Request.of(batch)
-        lows, highs = (ends[:, : request.shifts.shape[1]] for ends in (batch.lows, batch.highs))
-        lows[:], highs[:] = np.inf, -np.inf
-        for _, (own_lows, own_highs) in self._ask(_ranges, request):
-            np.minimum(lows, own_lows, out=lows)
-            np.maximum(highs, own_highs, out=highs)
+        lows, negated_highs = self._joined(np.minimum, partial(_ranges, _Request.of(batch)))
+        width = lows.shape[1]
+        batch.lows[:, :width], batch.highs[:, :width] = lows, -negated_highs
 
     def moments(self, batch: Batch) -> None:
         if not self._shards:
             self._local.moments(batch)
             return
-        request = _Request.of(batch)
-        total = batch.moments[:, : pair_index(request.shifts.shape[1], 0)]
-        total[:] = 0
-        for start, sums in self._ask(_moments, request):
-            total += np.roll(sums, start % GROUPS, axis=-1)  # a shard counts groups from its start
+        total = self._joined(np.add, partial(_moments, _Request.of(batch)))
+        batch.moments[:, : total.shape[1]] = total
 
     def run_jobs(self, prepare: Stage, batch: Batch, conclude: Stage, *args: Any) -> None:
         run = super().run_jobs if self._shards else self._local.run_jobs
@@ -149,13 +156,19 @@ class DaskBackend(Backend):
 
     def close(self) -> None:
         self._shards = []
+        self._primitives.release()
+        self._connection.close()
         super().close()
 
-    def _ask(self, task: Callable[..., Any], question: object) -> Iterator[tuple[int, Any]]:
-        """Each shard's first row and answer, as they arrive."""
-        sent = self._client.submit(pickle.loads, pickle.dumps(question), pure=False)
-        starts, tables = zip(*self._shards, strict=True)
-        repeated = ([each] * len(tables) for each in (self._primitives, sent))
-        pending = dict(zip(self._client.map(task, tables, *repeated), starts, strict=True))
-        for future in as_completed(pending):
-            yield pending.pop(future), future.result()
+    def _ask(self, question: Question) -> list[Any]:
+        """Each shard's answer, as a delayed value."""
+        shared = dask.delayed(question, traverse=False)
+        return [dask.delayed(_answer)(shared, self._primitives, *shard) for shard in self._shards]
+
+    def _joined(self, join: np.ufunc, question: Question) -> Any:
+        """The workers join the answers, so that one comes back however many shards there are."""
+        parts = self._ask(question)
+        while len(parts) > 1:
+            starts = range(0, len(parts), _JOINED_AT_ONCE)
+            parts = [dask.delayed(reduce)(join, parts[k : k + _JOINED_AT_ONCE]) for k in starts]
+        return computed(parts, self._client)[0]
