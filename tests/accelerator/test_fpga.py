@@ -6,6 +6,7 @@ import signal
 import socket
 import subprocess
 import sys
+import termios
 import threading
 import tty
 from contextlib import contextmanager
@@ -136,7 +137,20 @@ def test_a_lost_connection_is_an_error():
             open_backend(f"fpga:{url}", MAD04)
 
 
-@pytest.mark.parametrize("port", ["", ":", ":@9600", ":{}/absent", ":{}", ":nonsense://x"])
+def test_a_port_that_refuses_its_settings_is_an_error(monkeypatch):
+    def refuse(*_):
+        raise termios.error(22, "Invalid argument")
+
+    monkeypatch.setattr(termios, "tcsetattr", refuse)
+    ours, theirs = os.openpty()
+    with pytest.raises(DeviceError, match="cannot open .*Invalid argument"):
+        open_backend(f"fpga:{os.ttyname(theirs)}", MAD04)
+    os.close(ours), os.close(theirs)
+
+
+@pytest.mark.parametrize(
+    "port", ["", ":", ":@9600", ":{}/absent", ":{}", ":nonsense://x", ":loop://?x"]
+)
 def test_a_bad_port_is_an_error(port, tmp_path):
     with pytest.raises(MadgpError, match="needs a port|cannot open"):
         open_backend("fpga" + port.format(tmp_path), MAD04)

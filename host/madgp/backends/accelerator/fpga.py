@@ -30,7 +30,7 @@ def open_port(address: str) -> "SerialLink":
         port: Any = serial.serial_for_url(
             url, int(baud), timeout=_POLL_SECONDS, write_timeout=write_timeout, exclusive=True
         )
-    except (OSError, ValueError, OverflowError) as error:
+    except Exception as error:  # pyserial passes on termios's errors and those of its URL parsers
         raise DeviceError(
             f"cannot open {url} ({error}): check its name, your permission to use it, "
             "and that no other program has it"
