@@ -13,7 +13,7 @@ from madgp import M5GPRegressor, load
 from madgp.backends.base import Backend
 from madgp.errors import MadgpError
 from madgp.search.paper.configurations import candidates
-from madgp.search.paper.cuml import is_cuml, published_learner
+from madgp.search.paper.cuml import is_cuml, published_learner, to_host
 
 X = np.random.default_rng(0).uniform(-2, 2, (60, 3))
 Y = 5 * X[:, 0] * X[:, 1] + X[:, 2] + np.random.default_rng(1).normal(size=60)
@@ -95,10 +95,32 @@ def test_cumls_learners_get_the_back_ends_own_arrays(monkeypatch):
     assert not is_cuml(make_pipeline(StandardScaler(), FakeCuml()))
 
 
+def stand_in(monkeypatch, classes, count_gpus):
+    cuda = SimpleNamespace(runtime=SimpleNamespace(getDeviceCount=count_gpus))
+    monkeypatch.setitem(sys.modules, "cupy", SimpleNamespace(cuda=cuda))
+    monkeypatch.setitem(sys.modules, "cuml", SimpleNamespace(linear_model=classes, preprocessing=0))
+
+
+def test_cuml_without_a_gpu_gets_a_message(monkeypatch):
+    def count_gpus():
+        raise RuntimeError("cudaErrorNoDevice")
+
+    stand_in(monkeypatch, None, count_gpus)
+    with pytest.raises(MadgpError, match="needs cuML and an NVIDIA GPU .cudaErrorNoDevice"):
+        small("cuml").fit(X, Y)
+
+
+def test_an_answer_in_cudf_comes_to_the_host(monkeypatch):
+    series = SimpleNamespace(__cuda_array_interface__=Y, get=lambda key: None)
+    cupy = SimpleNamespace(asarray=lambda a: SimpleNamespace(get=a.__cuda_array_interface__.copy))
+    monkeypatch.setitem(sys.modules, "cupy", cupy)
+    assert (to_host(series) == Y).all()
+
+
 def test_the_published_learners_have_the_published_parameters(monkeypatch):
     names = ("LinearRegression", "ElasticNet", "MBSGDRegressor")
     classes = SimpleNamespace(**{n: lambda n=n, **given: given | {"": n} for n in names})
-    monkeypatch.setitem(sys.modules, "cuml", SimpleNamespace(linear_model=classes, preprocessing=0))
+    stand_in(monkeypatch, classes, lambda: 1)
     plain, sgd, lasso, net = (published_learner(*candidates(n)) for n in (2, 8, 9, 11))
     assert plain == {"": "LinearRegression"}
     assert sgd.items() >= {"alpha": 1e-4, "batch_size": 1024, "learning_rate": "adaptive"}.items()

@@ -11,8 +11,11 @@ from madgp.search.paper.configurations import COORDINATE_DESCENT, GRADIENT_DESCE
 
 def published_learner(configuration: Configuration) -> Any:
     try:
+        import cupy
         from cuml import linear_model, preprocessing
-    except ImportError as error:
+
+        cupy.cuda.runtime.getDeviceCount()  # raises without a GPU, which importing need not
+    except (ImportError, RuntimeError) as error:
         raise MadgpError(
             f"learner='cuml' needs cuML and an NVIDIA GPU ({error}): install it with "
             "`pip install cuml-cu13`, or leave the learner out"
@@ -59,4 +62,4 @@ def to_device(array: Any) -> Any:
 
 def to_host(array: Any) -> Any:
     """cuML answers in the kind of array that it was given, unless its `output_type` is set."""
-    return array.get() if hasattr(array, "__cuda_array_interface__") else array
+    return to_device(array).get() if hasattr(array, "__cuda_array_interface__") else array
