@@ -1,4 +1,4 @@
-"""The cuda back end beside the CPU: on a GPU, and in small under the simulator (test_simulator)."""
+"""The cuda back end beside the CPU: on a GPU, and on its stand-ins (test_without_gpu)."""
 
 import numpy as np
 import pytest

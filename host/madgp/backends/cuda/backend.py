@@ -31,8 +31,7 @@ class CudaBackend(Backend):
     def __init__(self, primitives: Primitives, engine: CudaEngine) -> None:
         self.engine = engine
         self._evaluator = kernels.evaluator(primitives)
-        self._table = self._scratch = self._counts = None
-        self._served = 0, 0
+        self._release()
 
     def load(self, table: NDArray[np.float32]) -> None:
         self._release()
@@ -72,7 +71,9 @@ class CudaBackend(Backend):
         super().close()
 
     def _release(self) -> None:
-        self._table = self._scratch = self._counts = None
+        self._table: DeviceArray = None
+        self._scratch: DeviceArray = None
+        self._counts: DeviceArray = None
         self._served = 0, 0
 
     def _alone(self, program: Program) -> Batch:

@@ -18,7 +18,7 @@ from cuda.bindings import nvjitlink
 from cuda.core import Linker, LinkerOptions, ObjectCode
 from numba import cuda, types
 from numba.cuda.extending import intrinsic
-from numba.misc.appdirs import user_cache_dir
+from platformdirs import user_cache_path
 
 from madgp.backends.cuda.kernels import Kernel
 from madgp.compiled import source_stamp
@@ -135,7 +135,7 @@ def _make_ptx(kernel: Kernel, argument: Any, architecture: int) -> str:
     capability = divmod(architecture, 10)
     # Numba asks the driver for the capability of each device function, and then does not use it.
     target = SimpleNamespace(compute_capability=capability)
-    with _LOCK, mock.patch("numba.cuda.dispatcher.get_current_device", return_value=target):
+    with mock.patch("numba.cuda.dispatcher.get_current_device", return_value=target):
         ir, _ = cuda.compile(
             translate(kernel), (argument,), device=False, abi="numba", cc=capability, output="ltoir"
         )
@@ -162,13 +162,14 @@ def compile_kernel(kernel: Kernel, argument: Any, architecture: int) -> Binary:
     stamps = [source_stamp(name) for name in (kernel.__module__, __name__)]
     tools = version("numba"), version("numba-cuda"), nvjitlink.version()
     key = hashlib.sha256(repr((kernel.__qualname__, argument, stamps, tools)).encode()).hexdigest()
-    folder = Path(user_cache_dir("madgp")) / "cuda"
+    folder = user_cache_path("madgp") / "cuda"
     folder.mkdir(parents=True, exist_ok=True)
     name = kernel.__name__
     ptx, cubin = (folder / f"{name}-sm{architecture}-{key[:20]}.{end}" for end in ("ptx", "cubin"))
-    if not (ptx.exists() and cubin.exists()):
-        text = _shorten_names(_make_ptx(kernel, argument, architecture), name)
-        for path, content in ((ptx, text.encode()), (cubin, assemble_ptx(text, architecture))):
-            with replacing(path) as stream:
-                stream.write(content)
+    with _LOCK:
+        if not (ptx.exists() and cubin.exists()):
+            text = _shorten_names(_make_ptx(kernel, argument, architecture), name)
+            for path, content in ((ptx, text.encode()), (cubin, assemble_ptx(text, architecture))):
+                with replacing(path) as stream:
+                    stream.write(content)
     return Binary(ptx, cubin, name)

@@ -12,6 +12,7 @@ Shape = tuple[int, ...]
 
 class CudaEngine(Engine, ABC):
     name: str
+    threads = 1
 
     @abstractmethod
     def launch(self, kernel: Kernel, grid: Shape, block: Shape, *args: Any) -> None:

@@ -28,7 +28,7 @@ _FUNCTIONS: dict[Hashable, Any] = {}
 def _reporting_faults() -> Iterator[None]:
     try:
         yield
-    except cupy.cuda.memory.OutOfMemoryError as error:
+    except MemoryError as error:  # not only CuPy's own kind, since cuML replaces the allocator
         raise DeviceError(
             f"the GPU's memory is full ({error}): free some, search fewer rows, "
             "or use the cpu back end"
@@ -61,7 +61,7 @@ class GpuEngine(CudaEngine):
     def upload(self, array: NDArray[Any]) -> GpuArray:
         copy = self.zeros(array.shape, array.dtype)
         if array.size:
-            copy.memory.set(np.frombuffer(array.tobytes(), np.uint8))
+            copy.memory.set(array.ravel().view(np.uint8))
         return copy
 
     @_reporting_faults()
@@ -71,6 +71,7 @@ class GpuEngine(CudaEngine):
     def lend(self, array: GpuArray) -> Any:
         return cupy.ndarray(array.shape, array.dtype, array.memory.data)
 
+    @_reporting_faults()
     def room(self) -> int:
         """Half of the share, since the back end's scratch array takes as much."""
         free = self._device.mem_info[0] + cupy.get_default_memory_pool().free_bytes()

@@ -1,0 +1,42 @@
+"""Runs a GPU's tests on two stand-ins. Each must be chosen at the start of a process."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+FOLDER = Path(__file__).parent
+ON_THE_HOST = {"PYTHONPATH": os.pathsep.join([str(FOLDER / "host_gpu"), *sys.path])}
+
+
+def run(environment, *arguments):
+    command = [sys.executable, *arguments]
+    return subprocess.run(command, env=os.environ | environment, capture_output=True, text=True)
+
+
+def count_passed(environment, *arguments):
+    done = run(environment, "-m", "pytest", "-q", "-s", "-m", "gpu", *arguments)
+    assert done.returncode == 0, done.stdout[-6000:] + done.stderr[:2000]
+    return int(re.search(r"(\d+) passed", done.stdout)[1])
+
+
+def test_the_back_ends_tests_pass_under_the_simulator():
+    assert count_passed({"NUMBA_ENABLE_CUDASIM": "1"}, FOLDER / "test_backend.py") >= 25
+
+
+def test_they_pass_with_the_kernels_ptx_run_on_the_host():
+    """`exact` uses a GPU's approximate instructions, which only a GPU defines."""
+    chosen = "(test_backend and not exact and not 20001) or auto_takes or full_memory"
+    files = FOLDER / "test_backend.py", FOLDER / "test_gpu.py"
+    assert count_passed(ON_THE_HOST, "-k", chosen, *files) >= 38
+
+
+def test_the_host_notices_a_kernel_that_overruns_its_array():
+    script = (
+        "from madgp.backends.cuda import gpu, known_answers; engine = gpu.GpuEngine()\n"
+        "operands, results = (engine.zeros((rows, 4), float) for rows in (3, 5))\n"
+        "engine.run(known_answers.float64_steps, 5, operands, results)"
+    )
+    done = run(ON_THE_HOST, "-c", script)
+    assert done.returncode and "an address outside the arrays" in done.stderr
