@@ -27,6 +27,10 @@ def _ceiling(count: int, unit: int) -> int:
 
 class CudaBackend(Backend):
     engine: CudaEngine
+    _table: DeviceArray
+    _scratch: DeviceArray
+    _counts: DeviceArray
+    _served: tuple[int, int]  # the jobs and columns for which the scratch array was made
 
     def __init__(self, primitives: Primitives, engine: CudaEngine) -> None:
         self.engine = engine
@@ -71,9 +75,7 @@ class CudaBackend(Backend):
         super().close()
 
     def _release(self) -> None:
-        self._table: DeviceArray = None
-        self._scratch: DeviceArray = None
-        self._counts: DeviceArray = None
+        self._table = self._scratch = self._counts = None
         self._served = 0, 0
 
     def _alone(self, program: Program) -> Batch:
