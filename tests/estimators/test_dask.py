@@ -26,6 +26,7 @@ from madgp.search.terms.search import TermsSearch
 
 ROWS = 2 * BLOCK_ROWS + 1003
 SHARDED = {"search_rows": "all", "generations": 3, "population_size": 8}
+pytestmark = pytest.mark.filterwarnings("ignore:set aside", "ignore:Sending large graph")
 
 
 @pytest.fixture(scope="module")
@@ -85,6 +86,28 @@ def test_an_array_of_unknown_length_is_read_and_left_as_it_was(table):
     X = X[X[:, 0] > 1.05]
     assert len(read_data(X, X[:, 0], None, "", False).X) == (table[0].a > 1.05).sum()
     assert np.isnan(X.shape[0])
+
+
+def test_a_whole_chunk_may_have_no_weight(quick, table):
+    X, y = (part.to_numpy() for part in table)
+    weights = np.where(np.arange(len(y)) < 20, 0, np.linspace(1, 2, len(y)))
+    lazy = (da.from_array(part, chunks=10) for part in (X, y, weights))
+    assert quick().fit(*lazy).export("python") == quick().fit(X, y, weights).export("python")
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda frame: frame["a"], "X has 1 dimensions"),
+        (lambda frame: frame, "categories of 'b': call categorize"),
+        (lambda frame: frame.astype({"b": "category"}), "categories of 'b': call categorize"),
+        (lambda frame: frame[["a"]].to_dask_array().T, "unknown count of columns"),
+    ],
+)
+def test_columns_that_dask_cannot_describe_get_a_message(quick, change, message):
+    frame = dd.from_pandas(pd.DataFrame({"a": range(8), "b": list("xyxyxyxy")}), npartitions=2)
+    with pytest.raises(MadgpError, match=message):
+        quick().fit(change(frame), frame["a"])
 
 
 @pytest.fixture(scope="module")

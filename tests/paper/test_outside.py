@@ -26,8 +26,11 @@ def small(learner, **parameters):
 
 
 @pytest.mark.parametrize("weights", [None, WEIGHTS])
-def test_an_outside_least_squares_scores_as_the_moments_do(weights):
-    inside, outside = (small(each).fit(X, Y, weights) for each in (None, LinearRegression()))
+@pytest.mark.parametrize(
+    "learner", [LinearRegression(), make_pipeline(StandardScaler(), LinearRegression())]
+)
+def test_an_outside_least_squares_scores_as_the_moments_do(learner, weights):
+    inside, outside = (small(each).fit(X, Y, weights) for each in (None, learner))
     assert outside.progress_[0].error == pytest.approx(inside.progress_[0].error, rel=1e-3)
     assert inside.learner_ is None and outside.learner_.is_linear
 
@@ -80,7 +83,7 @@ class FakeCuml(RegressorMixin, BaseEstimator):
         return self
 
     def predict(self, X):
-        return self.inner_.predict(np.asarray(X, float))
+        return self.inner_.predict(np.asarray(X, float)).view(OnDevice)
 
 
 def test_cumls_learners_get_the_back_ends_own_arrays(monkeypatch):

@@ -47,16 +47,28 @@ def _matrix(layout: Layout, owner: str, X: Any, first_row: int) -> Any:
     return layout.matrix(X, owner, first_row)
 
 
+def _lazy_layout(X: Any) -> Layout:
+    if X.ndim != 2:
+        raise MadgpError(f"X has {X.ndim} dimensions: pass rows × columns")
+    if not hasattr(X, "columns"):
+        if np.isnan(X.shape[1]):
+            raise MadgpError("X has an unknown count of columns: call its compute_chunk_sizes()")
+        return Layout.numbered(X.shape[1])
+    for name, kind in X.dtypes.items():
+        is_unknown = isinstance(kind, pd.CategoricalDtype) and not X[name].cat.known
+        if is_unknown or isinstance(kind, pd.StringDtype):
+            raise MadgpError(f"Dask does not know the categories of {name!r}: call categorize()")
+    return Layout.of(X._meta)
+
+
 def read_columns(X: Any, owner: str) -> tuple[Layout, Any]:
     X = as_frame(X)
     if isinstance(X, pd.DataFrame):
         layout = Layout.of(X)
-    elif is_lazy(X) and hasattr(X, "columns"):
-        layout = Layout.of(X._meta)
-    elif is_lazy(X) and X.ndim != 2:
-        raise MadgpError(f"X has {X.ndim} dimensions: pass rows × columns")
+    elif is_lazy(X):
+        layout = _lazy_layout(X)
     else:
-        X = X if is_lazy(X) else as_matrix(X)
+        X = as_matrix(X)
         layout = Layout.numbered(X.shape[1])
     if not is_lazy(X) or hasattr(X, "chunks"):
         _check_rows(X.shape[0])
@@ -220,7 +232,7 @@ def _counted_rows(X: Any, Y: Any, weights: Any) -> tuple[Any, Any, Any]:
         return X, Y, None if least == most else weights
     kept = weights[:, 0] > 0
     picked = (array[kept if is_lazy(array) else np.asarray(kept)] for array in (X, Y, weights))
-    return _counted_rows(*(a.compute_chunk_sizes() if is_lazy(a) else a for a in picked))
+    return _counted_rows(*(by_parts(a, lambda part, _: part, a.shape[1], a.dtype) for a in picked))
 
 
 def _with_classes(data: Data) -> Data:

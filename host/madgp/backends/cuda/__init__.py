@@ -12,7 +12,7 @@ WORTHWHILE_WORK = 2 * 10**10
 OLDEST_ARCHITECTURE = 75
 INSTALL = "install it with `pip install 'madgp[cuda]'`"
 
-_PACKAGES = {"numba_cuda": "numba-cuda", "cupy": "CuPy", "platformdirs": "platformdirs"}
+_PACKAGES = {"numba_cuda": "numba-cuda", "cupy": "CuPy"}
 
 
 def is_simulated() -> bool:

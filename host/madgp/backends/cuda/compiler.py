@@ -18,7 +18,7 @@ from cuda.bindings import nvjitlink
 from cuda.core import Linker, LinkerOptions, ObjectCode
 from numba import cuda, types
 from numba.cuda.extending import intrinsic
-from platformdirs import user_cache_path
+from numba.misc.appdirs import user_cache_dir  # GPU images seldom have platformdirs itself
 
 from madgp.backends.cuda.kernels import Kernel
 from madgp.compiled import source_stamp
@@ -162,7 +162,7 @@ def compile_kernel(kernel: Kernel, argument: Any, architecture: int) -> Binary:
     stamps = [source_stamp(name) for name in (kernel.__module__, __name__)]
     tools = version("numba"), version("numba-cuda"), nvjitlink.version()
     key = hashlib.sha256(repr((kernel.__qualname__, argument, stamps, tools)).encode()).hexdigest()
-    folder = user_cache_path("madgp") / "cuda"
+    folder = Path(user_cache_dir("madgp", appauthor=False), "cuda")
     folder.mkdir(parents=True, exist_ok=True)
     name = kernel.__name__
     ptx, cubin = (folder / f"{name}-sm{architecture}-{key[:20]}.{end}" for end in ("ptx", "cubin"))

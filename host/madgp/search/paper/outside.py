@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import clone
+from sklearn.pipeline import Pipeline
 
 from madgp.backends.base import Backend
 from madgp.errors import MadgpError
@@ -66,7 +67,8 @@ def _predictions(estimator: Any, features: Array) -> Array:
 
 def _fit(learner: Any, features: Any, rows: Block) -> Any:
     y = rows.Y[:, 0] if rows.Y.shape[1] == 1 else rows.Y
-    weights = {} if rows.weights is None else {"sample_weight": rows.weights}
+    step = f"{learner.steps[-1][0]}__" if isinstance(learner, Pipeline) else ""
+    weights = {} if rows.weights is None else {f"{step}sample_weight": rows.weights}
     estimator = clone(learner)
     estimator.fit(features, y, **weights)
     return estimator
@@ -174,4 +176,5 @@ class OutsideEvolution(Evolution):
         features, rows = columns[_usable(columns)].T, self._learner_rows
         if not features.shape[1]:
             return 1.0
-        return _unexplained(_fit(self._learner, features, rows).predict(features), rows)
+        predicted = _fit(self._learner, features, rows).predict(features)
+        return _unexplained(to_device(predicted) if self._is_cuml else predicted, rows)
