@@ -117,3 +117,9 @@ def test_a_bad_folder_gets_a_message(data, run, suite, name, content, message):
 def test_a_bad_option_gets_a_message(data, run, options, message):
     with pytest.raises(MadgpError, match=message):
         run("bench", "score", "mad15", data / "mad15", *options)
+
+
+def test_a_problems_numbers_are_read_to_the_last_bit(tmp_path):
+    y = np.random.default_rng(0).normal(size=500)
+    pd.DataFrame({"X": y, "Y": y}).to_csv(tmp_path / "Poly-10.csv", index=False)
+    assert (Suite("mad15", tmp_path).problems()["Poly-10"](0).y == y[:250]).all()

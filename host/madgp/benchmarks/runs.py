@@ -17,6 +17,7 @@ import madgp
 import madgp_golden
 from madgp.errors import MadgpError
 from madgp.primitives import Primitives
+from madgp.tables.exact import read_csv
 
 Run = dict[str, Any]
 _AROUND = ("benchmarks", "cli")  # the packages that no fit depends on
@@ -64,13 +65,13 @@ def _read(path: Path, fields: list[str]) -> list[Run]:
         return []
     whole_lines = content[: content.rfind(b"\n") + 1]
     try:
-        texts = pd.read_csv(BytesIO(whole_lines), dtype=str, keep_default_na=False)
+        texts = read_csv(BytesIO(whole_lines), dtype=str, keep_default_na=False)
     except ValueError:
         texts = pd.DataFrame()
     if list(texts.columns[: len(fields)]) != fields:
         raise MadgpError(f"{path} does not hold runs of this benchmark: choose another --out")
     os.truncate(path, len(whole_lines))  # a kill can leave half a run
-    runs: list[Run] = pd.read_csv(path).assign(**texts[fields]).to_dict("records")
+    runs: list[Run] = read_csv(path).assign(**texts[fields]).to_dict("records")
     return runs
 
 

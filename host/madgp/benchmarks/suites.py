@@ -16,6 +16,7 @@ from sklearn.model_selection import train_test_split
 from madgp.benchmarks.laws import parse_law, values
 from madgp.benchmarks.runs import Run
 from madgp.errors import MadgpError
+from madgp.tables.exact import read_csv
 
 SRBENCH_SEEDS = (23654, 15795, 860, 5390, 16850, 29910, 4426, 21962, 14423, 28020)
 TRAINING_ROWS = 10_000
@@ -90,7 +91,7 @@ class Suite:
         """Other methods' results by problem, if the folder has them."""
         path, wanted = self.folder / "published.csv", ["name", "method", *columns]
         with _reading(path):
-            return pd.read_csv(path)[wanted] if path.exists() else pd.DataFrame(columns=wanted)
+            return read_csv(path)[wanted] if path.exists() else pd.DataFrame(columns=wanted)
 
     def _known(self) -> list[dict[str, Any]]:
         """Operon's data folder has no index, but holds the problems of Crary et al."""
@@ -126,7 +127,7 @@ class Suite:
             X = pd.DataFrame({v: rng.uniform(a, b, DRAWN_ROWS) for v, (a, b) in ranges.items()})
         if not ranges:
             with _reading(path := self.folder / f"{entry['name']}.csv"):
-                X = pd.read_csv(path)[["x", "y"]].astype(float)
+                X = read_csv(path)[["x", "y"]].astype(float)
         parts = train_test_split(X, values(law, X), train_size=0.75, random_state=seed)
         X, X_test, y, y_test = parts
         noise = rng.normal(0, self.noise * np.sqrt(np.mean(y**2)), len(y))
@@ -142,7 +143,7 @@ class Suite:
 @lru_cache(maxsize=1)  # a problem's runs follow each other
 def _read(path: Path, target: str = "target", separator: str = "\t") -> tuple[pd.DataFrame, Any]:
     with _reading(path):
-        table = pd.read_csv(path, sep=separator)
+        table = read_csv(path, sep=separator)
         y = table.pop(target).to_numpy()
         return table.astype(float).set_axis([f"x{j}" for j in range(table.shape[1])], axis=1), y
 

@@ -6,7 +6,7 @@ import zipfile
 import zlib
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -61,9 +61,10 @@ class RunState:
     def write(self, path: PathLike) -> None:
         header = {"format": FORMAT, "version": VERSION}
         header |= {"identity": self.identity, "history": self.history}
-        arrays = {f"search.{name}": array for name, array in self.snapshot.items()}
+        arrays: dict[str, Any] = {"header": json.dumps(header)}
+        arrays |= {f"search.{name}": array for name, array in self.snapshot.items()}
         with replacing(path) as stream:
-            np.savez_compressed(stream, allow_pickle=False, header=json.dumps(header), **arrays)
+            np.savez_compressed(stream, **arrays)
 
     @classmethod
     def read(cls, path: PathLike) -> Self | None:

@@ -19,14 +19,12 @@ from pandas.io.common import get_handle
 from madgp.columns import MAX_COLUMNS, check_distinct, check_width, listed
 from madgp.errors import MadgpError
 from madgp.tables.cells import MISSING, is_text, typed
+from madgp.tables.exact import read_csv
 from madgp.tables.header import Row, rank_header, tidy
 
 HEAD_ROWS = 50  # within which the header must stand
 _DELIMITERS = ",\t;|"
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # the first that fits is taken
-# From 3.1 on, pandas rounds correctly without being asked.
-_PANDAS = tuple(map(int, pd.__version__.split(".")[:2]))
-_EXACT_FLOATS = {"float_precision": "round_trip"} if _PANDAS < (3, 1) else {}
 _SUMMARY = r"(?i)(grand |sub)?(totals?|sum|mean|average)\W*"
 _DAMAGE = (
     ValueError,
@@ -90,7 +88,7 @@ def _read_delimited(path: Path, wanted: Sequence[str], reading: Reading) -> _Raw
         lines = io.TextIOWrapper(io.BytesIO(text), "utf-8", newline="")
         list(islice(csv.reader(lines, delimiter=delimiter, skipinitialspace=True), place + 1))
         try:
-            return pd.read_csv(
+            return read_csv(
                 lines,
                 sep=delimiter,
                 names=range(width),
@@ -100,7 +98,6 @@ def _read_delimited(path: Path, wanted: Sequence[str], reading: Reading) -> _Raw
                 keep_default_na=False,
                 na_values=MISSING,
                 low_memory=False,
-                **_EXACT_FLOATS,
             )
         except pd.errors.ParserError as error:
             if found := re.search(r"fields in line (\d+)", str(error)):
