@@ -41,13 +41,19 @@ def test_the_study_finds_a_worse_set_and_not_a_better_one():
         for (primitives, name), shift in shifts.items()
     ).assign(tuned=True, r2_same=0.5, operations=10, cpu_s=2.0, joules=5.0)
     table = crary.accuracy(crary.by_problem(runs)).set_index("deploy")
-    figures = ["mean_change", "worst_change", "worse", "worse_by_holm"]
-    assert table.loc["exact", figures].tolist() == pytest.approx([-3, -10, 1, 1])
-    assert table.loc["same", figures].tolist() == [0, 0, 0, 0]
+    figures = ["mean_change", "worst_change", "worse", "worse_by_holm", "worse_notably"]
+    assert table.loc["exact", figures].tolist() == pytest.approx([-3, -10, 1, 1, 1])
+    assert table.loc["same", figures].tolist() == [0, 0, 0, 0, 0]
     # The median of n values spread evenly over a width w has a deviation of w / (2·√(n + 2)).
     assert table["margin"].tolist() == pytest.approx([1.96 * 2.1 / (2 * 23**0.5), 0], rel=0.15)
     assert crary.rates(runs).iloc[0, 2:].tolist() == pytest.approx([5, 0.4, 2, 0.16])
     assert "r2_per_joule" not in crary.rates(runs.assign(joules=np.nan))
+
+
+def test_rounding_is_significant_but_not_notable():
+    runs = pd.DataFrame({"primitives": ["exact", "x"] * 20, "r2_exact": [1, 1 - 1e-9] * 20})
+    table = crary.accuracy(crary.by_problem(runs.assign(name="a", tuned=True, r2_same=1.0)))
+    assert table.loc[0, ["worse", "worse_notably"]].tolist() == [1, 0]
 
 
 def test_m5gp_stands_beside_its_published_figures(data, run):

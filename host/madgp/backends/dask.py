@@ -52,7 +52,7 @@ class _Request(NamedTuple):
         return empty._replace(**sent)
 
 
-_unpickled = cache(pickle.loads)  # compiled code is kept for each object, so make just one
+_unpickled = cache(pickle.loads)  # a set takes longer to unpickle than a small task to run
 
 
 def _answer(question: Question, primitives: bytes, start: int, table: Table) -> NDArray[Any]:

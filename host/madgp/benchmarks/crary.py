@@ -20,6 +20,7 @@ from madgp.primitives import EXACT, Primitives
 
 SIGNIFICANCE = 0.05
 DEPLOYMENTS = ("exact", "same")
+NOTABLE_LOSS = 0.1  # in hundredths of R²; on a solved problem the test sees mere rounding
 RESAMPLES = 2000
 # The paper's mean change of test R², in percent.
 PUBLISHED = {"mad04-published": -1.3, "mad10-published": -0.7, "mad16-published": -0.3}
@@ -82,7 +83,7 @@ def accuracy(problems: pd.DataFrame) -> pd.DataFrame:
     """`by_problem`, over all problems.
 
     `margin` is half the width of the mean change's 95% interval. Holm's correction allows for
-    testing many problems.
+    testing many problems. `worse_notably` leaves out the losses below `NOTABLE_LOSS`.
     """
 
     def holm(p: pd.Series) -> int:
@@ -90,7 +91,10 @@ def accuracy(problems: pd.DataFrame) -> pd.DataFrame:
         return int(np.cumprod(np.sort(p) < limits).sum())
 
     return (
-        problems.groupby(["primitives", "tuned", "deploy"])
+        problems.assign(
+            notable=problems["p"].lt(SIGNIFICANCE) & problems["change"].le(-NOTABLE_LOSS)
+        )
+        .groupby(["primitives", "tuned", "deploy"])
         .agg(
             mean_r2=("r2", "mean"),
             mean_change=("change", "mean"),
@@ -98,6 +102,7 @@ def accuracy(problems: pd.DataFrame) -> pd.DataFrame:
             worst_change=("change", "min"),
             worse=("p", lambda p: int((p < SIGNIFICANCE).sum())),
             worse_by_holm=("p", holm),
+            worse_notably=("notable", "sum"),
         )
         .reset_index()
         .assign(published_change=lambda table: table["primitives"].map(PUBLISHED))

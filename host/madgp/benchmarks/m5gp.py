@@ -64,3 +64,6 @@ def draw(summary: pd.DataFrame, path: Path) -> None:
         for axes, (name, label) in zip(panels, _LABELS.items(), strict=True):
             pair = summary[[name, f"published_{name}"]].set_axis(["madgp", "published"], axis=1)
             pair.plot.bar(ax=axes, ylabel=label, logy=name == "seconds", rot=0, color=["C3", "C0"])
+        places = [bar.get_center()[0] for bar in panels[0].containers[0]]
+        panels[0].vlines(places, summary["r2_low"], summary["r2_high"], color="black")
+        panels[0].legend(loc="lower left", framealpha=1)
