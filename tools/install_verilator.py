@@ -1,6 +1,7 @@
 """Installs conda-forge's Verilator, with the compiler that it needs, into the given folder."""
 
 import asyncio
+import os
 import sys
 
 from rattler import VirtualPackage, install, solve
@@ -16,3 +17,4 @@ async def main(prefix: str) -> None:
 
 if __name__ == "__main__":
     asyncio.run(main(sys.argv[1]))
+    os._exit(0)  # rattler's threads now and then crash a Python that is shutting down

@@ -184,14 +184,18 @@ def test_a_cluster_is_found_by_its_address(big, client, monkeypatch):
 
 
 def test_a_fit_leaves_nothing_on_the_workers(quick, big, client):
+    def results_held(dask_worker):
+        return len(dask_worker.data)
+
     def tables_held():
         return sum(Backend in type(each).__mro__ for each in gc.get_objects())
 
     model = quick(**SHARDED).fit(da.from_array(big[0], chunks=40_000), big[1])
     deadline = time.monotonic() + 30
-    while client.who_has() and time.monotonic() < deadline:
+    # Ask the workers: the scheduler may remember another test's task that none of them holds.
+    while any(client.run(results_held).values()) and time.monotonic() < deadline:
         gc.collect()
-    assert model.n_generations_ == 3 and not client.who_has()
+    assert model.n_generations_ == 3 and not any(client.run(results_held).values())
     assert not any(client.run(tables_held).values())
 
 
