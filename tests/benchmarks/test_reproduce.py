@@ -46,6 +46,7 @@ def test_the_study_finds_a_worse_set_and_not_a_better_one():
     assert table.loc["same", figures].tolist() == [0, 0, 0, 0, 0]
     # The median of n values spread evenly over a width w has a deviation of w / (2·√(n + 2)).
     assert table["margin"].tolist() == pytest.approx([1.96 * 2.1 / (2 * 23**0.5), 0], rel=0.15)
+    assert crary.accuracy(crary.by_problem(runs.loc[[0]]))["margin"].isna().all()
     assert crary.rates(runs).iloc[0, 2:].tolist() == pytest.approx([5, 0.4, 2, 0.16])
     assert "r2_per_joule" not in crary.rates(runs.assign(joules=np.nan))
 

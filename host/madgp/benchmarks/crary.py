@@ -22,6 +22,7 @@ SIGNIFICANCE = 0.05
 DEPLOYMENTS = ("exact", "same")
 NOTABLE_LOSS = 0.1  # in hundredths of R²; on a solved problem the test sees mere rounding
 RESAMPLES = 2000
+FEWEST_RESAMPLED = 5  # seeds; fewer would give a margin that is far too small
 # The paper's mean change of test R², in percent.
 PUBLISHED = {"mad04-published": -1.3, "mad10-published": -0.7, "mad16-published": -0.3}
 
@@ -62,7 +63,8 @@ def by_problem(runs: pd.DataFrame) -> pd.DataFrame:
 
     def variance(scores: pd.Series) -> float:
         medians = np.median(rng.choice(scores, (RESAMPLES, len(scores))), axis=1)
-        return float(np.var(100 * medians.clip(min=0)))
+        is_telling = len(scores) >= FEWEST_RESAMPLED
+        return float(np.var(100 * medians.clip(min=0))) if is_telling else np.nan
 
     for deploy, ((tuned, name), own) in product(DEPLOYMENTS, runs.groupby(["tuned", "name"])):
         scores = dict(list(own.groupby("primitives", sort=False)[f"r2_{deploy}"]))
@@ -98,7 +100,7 @@ def accuracy(problems: pd.DataFrame) -> pd.DataFrame:
         .agg(
             mean_r2=("r2", "mean"),
             mean_change=("change", "mean"),
-            margin=("variance", lambda each: 1.96 * np.sqrt(each.sum()) / len(each)),
+            margin=("variance", lambda each: 1.96 * np.sqrt(each.sum(skipna=False)) / len(each)),
             worst_change=("change", "min"),
             worse=("p", lambda p: int((p < SIGNIFICANCE).sum())),
             worse_by_holm=("p", holm),
