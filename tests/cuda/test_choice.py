@@ -10,7 +10,7 @@ from madgp_golden.sets import primitive_set
 MAD10 = primitive_set("mad10")
 
 
-@pytest.mark.parametrize(("missing", "package"), cuda._PACKAGES.items())
+@pytest.mark.parametrize(("missing", "package"), [("numba_cuda", "numba-cuda"), ("cupy", "CuPy")])
 def test_a_missing_package_is_named(missing, package, monkeypatch):
     monkeypatch.setattr(cuda, "find_spec", lambda name: None if name == missing else name)
     with pytest.raises(MadgpError, match=rf"needs {package}.*madgp\[cuda\]"):

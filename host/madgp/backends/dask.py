@@ -1,9 +1,9 @@
 """The `dask` back end: shards of rows on a cluster's workers, whose exact moments are added."""
 
-import pickle
 from collections.abc import Callable
 from contextlib import ExitStack, closing
-from functools import cache, partial, reduce
+from copy import copy
+from functools import partial, reduce
 from typing import Any, NamedTuple
 
 import dask
@@ -52,12 +52,9 @@ class _Request(NamedTuple):
         return empty._replace(**sent)
 
 
-_unpickled = cache(pickle.loads)  # a set takes longer to unpickle than a small task to run
-
-
-def _answer(question: Question, primitives: bytes, start: int, table: Table) -> NDArray[Any]:
+def _answer(question: Question, primitives: Primitives, start: int, table: Table) -> NDArray[Any]:
     """A task relies on no earlier one and leaves nothing behind, so any worker can repeat it."""
-    with open_backend("auto", _unpickled(primitives), work=_ENDLESS_WORK) as backend:
+    with open_backend("auto", primitives, work=_ENDLESS_WORK) as backend:
         backend.load(table)
         return question(backend, start)
 
@@ -108,7 +105,7 @@ class DaskBackend(Backend):
         self._client = current_client() or self._connection.enter_context(closing(_connect()))
         self._local = CpuBackend(primitives, threads)
         self.engine = self._local.engine
-        self._primitives = self._client.submit(bytes, pickle.dumps(primitives), pure=False)
+        self._primitives = self._client.submit(copy, primitives, pure=False)  # sent only once
         self._shards: list[tuple[int, Future]] = []  # each with the place of its first row
 
     def load(self, table: Table) -> None:

@@ -16,7 +16,7 @@ from rich.progress import track
 import madgp
 import madgp_golden
 from madgp.errors import MadgpError
-from madgp.primitives import Primitives
+from madgp.primitives import Primitives, fingerprint_of, name_of
 from madgp.tables.exact import read_csv
 
 Run = dict[str, Any]
@@ -39,9 +39,8 @@ def code_stamp() -> str:
 
 def set_key(primitives: Primitives) -> Run:
     """A set from outside the package can change while madgp's code does not."""
-    if isinstance(primitives, str):
-        return {"code": code_stamp(), "primitives": primitives}
-    return {"code": f"{code_stamp()}-{primitives.fingerprint}", "primitives": primitives.name}
+    stamps = filter(None, (code_stamp(), fingerprint_of(primitives)))
+    return {"code": "-".join(stamps), "primitives": name_of(primitives)}
 
 
 def complete(tasks: Iterable[Task], path: Path, jobs: int = 1) -> pd.DataFrame:

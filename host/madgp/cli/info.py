@@ -4,12 +4,15 @@ import platform
 from collections.abc import Iterator
 from importlib import metadata
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from madgp.cli.sets import chosen_set
 from madgp.errors import MadgpError
+
+if TYPE_CHECKING:
+    from madgp_golden.recipe import PrimitiveSet
 
 Facts = Iterator[tuple[str, object]]
 
@@ -45,11 +48,11 @@ def _installation() -> Facts:
     yield "operators", ", ".join(BY_LABEL)
 
 
-def _backend(name: str, choice: str) -> Facts:
+def _backend(name: str, choice: "str | PrimitiveSet") -> Facts:
     from madgp.backends import is_accelerator, open_backend
     from madgp.primitives import find_primitives, require_recipes
 
-    primitives = find_primitives(chosen_set(choice))
+    primitives = find_primitives(choice)
     if is_accelerator(name):
         from madgp.backends.accelerator.selftest import self_test
 
@@ -64,12 +67,11 @@ def _show(facts: Facts) -> None:
         print(f"{label + ':':<14}{value}", flush=True)
 
 
-def _show_model(path: Path, choice: str) -> None:
+def _show_model(path: Path, choice: "str | PrimitiveSet") -> None:
     from madgp import load
     from madgp.primitives import name_of
 
-    own = chosen_set(choice)
-    estimator = load(path, primitives=None if isinstance(own, str) else own)
+    estimator = load(path, primitives=None if isinstance(choice, str) else choice)
     context = estimator.model_.context
     facts = {
         "estimator": type(estimator).__name__,
@@ -94,9 +96,11 @@ def info(
     ] = "mad10",
 ) -> None:
     """Describe this installation, a saved model and its front, or a back end."""
-    if model:
-        _show_model(model, primitives)
-    if backend:
-        _show(_backend(backend, primitives))
     if not model and not backend:
         _show(_installation())
+        return
+    choice = chosen_set(primitives)
+    if model:
+        _show_model(model, choice)
+    if backend:
+        _show(_backend(backend, choice))

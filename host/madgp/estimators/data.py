@@ -232,6 +232,7 @@ def _counted_rows(X: Any, Y: Any, weights: Any) -> tuple[Any, Any, Any]:
         return X, Y, None if least == most else weights
     kept = weights[:, 0] > 0
     picked = (array[kept if is_lazy(array) else np.asarray(kept)] for array in (X, Y, weights))
+    # For Dask this counts each chunk's rows, and drops the chunks that are now empty.
     return _counted_rows(*(by_parts(a, lambda part, _: part, a.shape[1], a.dtype) for a in picked))
 
 

@@ -12,8 +12,6 @@ WORTHWHILE_WORK = 2 * 10**10
 OLDEST_ARCHITECTURE = 75
 INSTALL = "install it with `pip install 'madgp[cuda]'`"
 
-_PACKAGES = {"numba_cuda": "numba-cuda", "cupy": "CuPy"}
-
 
 def is_simulated() -> bool:
     """Whether NUMBA_ENABLE_CUDASIM is set, so that kernels run as plain Python."""
@@ -24,7 +22,7 @@ def is_simulated() -> bool:
 
 def obstacle() -> str | None:
     """Why no GPU can be used, with the remedy, or None if one can."""
-    for module, package in _PACKAGES.items():
+    for module, package in (("numba_cuda", "numba-cuda"), ("cupy", "CuPy")):
         if find_spec(module) is None:
             return f"the cuda back end needs {package}: {INSTALL}"
     try:
