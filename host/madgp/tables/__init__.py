@@ -9,9 +9,17 @@ import pandas as pd
 from madgp.columns import listed
 from madgp.errors import MadgpError
 from madgp.tables.header import find_column
+from madgp.tables.labels import as_categories, as_classes
 from madgp.tables.sources import Reading, read_table
 
-__all__ = ["Reading", "find_column", "read_table", "read_training_table", "without_missing"]
+__all__ = [
+    "Reading",
+    "as_categories",
+    "find_column",
+    "read_table",
+    "read_training_table",
+    "without_missing",
+]
 
 
 def without_missing(table: pd.DataFrame) -> pd.DataFrame:
@@ -33,6 +41,7 @@ def read_training_table(
     reading: Reading | None = None,
     ignored: Sequence[str] = (),
     drop_missing: bool = False,
+    classify: bool = False,
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The columns to fit on, and the targets."""
 
@@ -42,9 +51,11 @@ def read_training_table(
             raise MadgpError(f"{listed(both)} is a target, so it cannot be ignored")
         return [name for name in columns if name not in unwanted]
 
-    table = read_table(path, targets, reading or Reading(), select)
+    table = read_table(path, targets, reading or Reading(), select, targets if classify else ())
     wanted = list(dict.fromkeys(find_column(table.columns, name) for name in targets))
+    for name in wanted if classify else ():
+        table[name] = as_classes(table[name], drop_missing)
     if empty := [name for name, column in table.items() if column.isna().all()]:
         raise MadgpError(f"column {empty[0]!r} is empty: fill it in, or leave it out with --ignore")
     table = without_missing(table) if drop_missing else table
-    return table.drop(columns=wanted), table[wanted]
+    return table.drop(columns=wanted), table[wanted].infer_objects()

@@ -9,9 +9,10 @@ from madgp.columns import MAX_CATEGORIES
 from madgp.errors import MadgpError
 
 MISSING = ["", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null"]
-_MISSING_NUMBER = ["-", "--", "–", "—", "?", ".", "None", "none", "na", "NAN", "\\N"]
+MISSING_NUMBER = ["-", "--", "–", "—", "?", ".", "None", "none", "na", "NAN", "\\N"]
 _TRUTH = {"true": True, "false": False}
 _ISO_DATE = r"\d{4}([-/])\d\d[-/]\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)? ?(Z|[-+]\d\d:?\d\d)?)?"
+_DURATION = r"-?\d+ days?(,? \+?\d\d?:\d\d:\d\d(\.\d+)?)?"  # as pandas and Python write one
 _CURRENCY = "^(-?)[$€£¥] ?| ?[$€£¥]$"
 _SPACES = "[\u00a0\u202f\u2009]"
 _OTHER_MARK = {".": ",", ",": "."}
@@ -27,7 +28,7 @@ def is_text(column: pd.Series) -> bool:
     return bool(column.dtype == object or isinstance(column.dtype, pd.StringDtype))
 
 
-def _text_cells(column: pd.Series) -> pd.Series:
+def text_cells(column: pd.Series) -> pd.Series:
     """The cells that hold text, trimmed. A spreadsheet's column may hold other things as well."""
     if column.dtype == object:
         column = column[[isinstance(cell, str) for cell in column]]
@@ -38,6 +39,12 @@ def _text_cells(column: pd.Series) -> pd.Series:
 def _bare(cells: pd.Series) -> pd.Series:
     signed = cells.str.replace("−", "-").str.replace(r"^\((.+)\)$", r"-\1", regex=True)
     return signed.str.replace(_CURRENCY, r"\1", regex=True)
+
+
+def numeric_cells(cells: pd.Series) -> pd.Series:
+    """Those that spell a number, with either decimal mark."""
+    either = "|".join(map(_number_pattern, _OTHER_MARK))
+    return cells[_bare(cells).str.fullmatch(f"(?:{either})")]
 
 
 def _decimal_mark(columns: Mapping[str, pd.Series], usual: str | None) -> str:
@@ -85,14 +92,18 @@ def _typed(column: pd.Series, cells: pd.Series, decimal: str) -> pd.Series:
     values[shares] = [float(f"{value / 100:.15g}") for value in values[shares]]
     words = cells.drop(numeric.index)
     if len(values) or len(others):
-        words = words[~words.isin(_MISSING_NUMBER)]
+        words = words[~words.isin(MISSING_NUMBER)]
     elif words.str.lower().isin(_TRUTH).all():
         return words.str.lower().map(_TRUTH).astype("boolean").reindex(column.index)
     elif words.str.fullmatch(_ISO_DATE).all():
         dates = pd.to_datetime(words, format="ISO8601", utc=True, errors="coerce")
         if dates.notna().all():
             return dates.reindex(column.index)
-    _check_spelling(column.name, words)
+    elif words.str.fullmatch(_DURATION).all():
+        durations = pd.to_timedelta(words, errors="coerce")
+        if durations.notna().all():
+            return durations.reindex(column.index)
+    check_spelling(column.name, words)
     if words.empty and others.empty:
         return values.reindex(column.index)
     parts = [part.astype(object) for part in (others, values, words) if len(part)]
@@ -101,7 +112,7 @@ def _typed(column: pd.Series, cells: pd.Series, decimal: str) -> pd.Series:
     return (whole.astype("boolean") if is_truth else whole.infer_objects()).reindex(column.index)
 
 
-def _check_spelling(name: str, words: pd.Series) -> None:
+def check_spelling(name: str, words: pd.Series) -> None:
     """North and north may be one category or two, and a guess would go unseen."""
     firsts = words.drop_duplicates()
     keys = firsts.str.normalize("NFKC").str.casefold().str.replace(r"\s+|\.$", "", regex=True)
@@ -118,7 +129,7 @@ def _check_spelling(name: str, words: pd.Series) -> None:
 
 
 def typed(table: pd.DataFrame, decimal: str | None, usual: str | None) -> pd.DataFrame:
-    texts = {name: _text_cells(column) for name, column in table.items() if is_text(column)}
+    texts = {name: text_cells(column) for name, column in table.items() if is_text(column)}
     mark = decimal or _decimal_mark(texts, usual)
     table = table.copy(deep=False)
     for name, cells in texts.items():

@@ -2,6 +2,7 @@
 
 import unicodedata
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 
 from madgp.columns import listed
 from madgp.errors import MadgpError
@@ -26,6 +27,15 @@ def find_column(columns: Iterable[str], name: str) -> str:
     if len(matches) > 1:
         raise MadgpError(f"{name!r} could mean any of {listed(matches)}: spell it exactly")
     return matches[0]
+
+
+def places_of(header: Row, names: Iterable[str]) -> list[int]:
+    """Where the header has these names. One that it lacks is reported when columns are chosen."""
+    columns, places = list(map(tidy, header)), []
+    for name in names:
+        with suppress(MadgpError):
+            places.append(columns.index(find_column(columns, name)))
+    return places
 
 
 def _is_word(cell: str) -> bool:

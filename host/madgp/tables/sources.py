@@ -20,7 +20,8 @@ from madgp.columns import MAX_COLUMNS, check_distinct, check_width, listed
 from madgp.errors import MadgpError
 from madgp.tables.cells import MISSING, is_text, typed
 from madgp.tables.exact import read_csv
-from madgp.tables.header import Row, rank_header, tidy
+from madgp.tables.header import Row, places_of, rank_header, tidy
+from madgp.tables.labels import spelt
 
 HEAD_ROWS = 50  # within which the header must stand
 _DELIMITERS = ",\t;|"
@@ -63,7 +64,9 @@ def _text(path: Path) -> bytes:
     return str(decoded).encode()
 
 
-def _read_delimited(path: Path, wanted: Sequence[str], reading: Reading) -> _Raw:
+def _read_delimited(
+    path: Path, wanted: Sequence[str], reading: Reading, labels: Sequence[str]
+) -> _Raw:
     text = _text(path)
 
     def head(delimiter: str) -> list[list[str]]:
@@ -83,6 +86,8 @@ def _read_delimited(path: Path, wanted: Sequence[str], reading: Reading) -> _Raw
     width = max(map(len, rows[place:]))
     if width > 2 * MAX_COLUMNS:  # before the slow part, and whatever columns are left out
         check_width(width)
+    verbatim = places_of(rows[place], labels)
+    missing = dict.fromkeys(range(width), MISSING) | {j: [""] for j in verbatim}
 
     def parse(dtype: Any) -> pd.DataFrame:
         lines = io.TextIOWrapper(io.BytesIO(text), "utf-8", newline="")
@@ -96,7 +101,7 @@ def _read_delimited(path: Path, wanted: Sequence[str], reading: Reading) -> _Raw
                 skipinitialspace=True,
                 skip_blank_lines=False,
                 keep_default_na=False,
-                na_values=MISSING,
+                na_values=missing,
                 low_memory=False,
             )
         except pd.errors.ParserError as error:
@@ -106,7 +111,7 @@ def _read_delimited(path: Path, wanted: Sequence[str], reading: Reading) -> _Raw
 
     # Pandas is quick on plain numbers, but would take the 1.234 of a German file for one.
     is_plain = delimiter != ";" and reading.decimal != ","
-    body = parse(None if is_plain else str)
+    body = parse(dict.fromkeys(verbatim, str) if is_plain else str)
     texts = (column.astype("string") for _, column in body.items() if is_text(column))
     if is_plain and any(cells.str.contains(r"\d,\d").any() for cells in texts):
         body = parse(str)
@@ -120,7 +125,9 @@ def _too_many_cells(row: object) -> MadgpError:
     )
 
 
-def _read_workbook(path: Path, wanted: Sequence[str], reading: Reading) -> _Raw:
+def _read_workbook(
+    path: Path, wanted: Sequence[str], reading: Reading, labels: Sequence[str]
+) -> _Raw:
     options = {"header": None, "dtype": object, "keep_default_na": False, "na_values": [""]}
     with warnings.catch_warnings(action="ignore"), pd.ExcelFile(path, engine="openpyxl") as book:
         names = book.sheet_names
@@ -147,7 +154,9 @@ def _read_workbook(path: Path, wanted: Sequence[str], reading: Reading) -> _Raw:
     return _Raw(heads[sheet][place], body.set_axis(body.index + 1))
 
 
-def _read_parquet(path: Path, wanted: Sequence[str], reading: Reading) -> _Raw:
+def _read_parquet(
+    path: Path, wanted: Sequence[str], reading: Reading, labels: Sequence[str]
+) -> _Raw:
     table = pd.read_parquet(path)
     table = table.reset_index(drop=not any(table.index.names))
     body = table.set_axis(range(table.shape[1]), axis=1)
@@ -184,11 +193,16 @@ def _check_last_row(table: pd.DataFrame) -> None:
 
 
 def read_table(
-    path: Path, wanted: Sequence[str], reading: Reading, select: Callable[[list[str]], list[str]]
+    path: Path,
+    wanted: Sequence[str],
+    reading: Reading,
+    select: Callable[[list[str]], list[str]],
+    labels: Sequence[str] = (),
 ) -> pd.DataFrame:
     """The header is the row that holds the `wanted` names, give or take case and spaces.
 
     `select` picks from the header's names, so that no other column's cells can be at fault.
+    The columns named in `labels` stay text, as the file spells it.
     """
     if reading.decimal not in (None, ".", ","):
         raise MadgpError(f"unknown decimal mark {reading.decimal!r}: choose . or ,")
@@ -200,7 +214,7 @@ def read_table(
     readers = dict.fromkeys((".xlsx", ".xlsm"), _read_workbook)
     readers |= dict.fromkeys((".parquet", ".pq"), _read_parquet)
     try:
-        raw = readers.get(suffix, _read_delimited)(path, wanted, reading)
+        raw = readers.get(suffix, _read_delimited)(path, wanted, reading, labels)
     except MadgpError:
         raise
     except (*_DAMAGE, OSError, ImportError) as error:
@@ -213,4 +227,9 @@ def read_table(
     if table.empty:
         raise MadgpError(f"{path} has no rows: it needs a header, and at least one row under it")
     _check_last_row(table)
-    return typed(table[select(list(table.columns))], reading.decimal, raw.usual_decimal)
+    table = table[select(list(table.columns))]
+    verbatim = table.columns[places_of(table.columns, labels)].unique()
+    result = typed(table.drop(columns=verbatim), reading.decimal, raw.usual_decimal)
+    for name in verbatim:
+        result[name] = spelt(table[name])
+    return result[table.columns]
