@@ -17,8 +17,19 @@ from madgp.rows import BLOCK_ROWS
 MAX_COLUMNS = 20_000
 MAX_CATEGORIES = 32
 
+KINDS = ("number", "date", "duration", "text")
+
 Matrix = NDArray[Any]
 _LEAVE_OUT = "leave the column out (--ignore on the command line)"
+_WANTED = {
+    "number": ("numbers", "give plain numbers, in the unit of the training rows"),
+    "date": ("dates", "give dates (2024-12-31 in a file, pandas.to_datetime in Python)"),
+    "duration": (
+        "durations",
+        "give durations (0 days 01:30:00 in a file, pandas.to_timedelta in Python)",
+    ),
+    "text": ("text", "give its labels as text, spelt as in the training rows"),
+}
 _QUANTITY = r"[-+<>~]?\d[\d.,]*\s+\S+"  # as in "12 kg"
 _DATE = r"\d{1,4}[-/. ]\w{1,9}[-/. ]\d{2,4}.*|\w{3,9} \d\d?, \d{4}|\d+:\d\d.*"
 
@@ -32,16 +43,27 @@ def has_names(X: Any) -> bool:
     return any(isinstance(name, str) for name in getattr(X, "columns", ()))
 
 
+def unmasked(X: Any) -> Any:
+    """With NaN for each masked cell, where NumPy would use whatever lies under the mask."""
+    if isinstance(X, list | tuple) and any(map(np.ma.isMaskedArray, X)):
+        X = np.ma.stack(X)
+    if not np.ma.isMaskedArray(X):
+        return X
+    if not np.ma.is_masked(X):
+        return X.data
+    return np.ma.filled(X.astype(np.float64 if X.dtype.kind in "biuf" else object), np.nan)
+
+
 def as_frame(X: Any) -> Any:
-    """Polars and Arrow tables become pandas ones. Anything else stays as it is."""
-    return X.to_pandas() if hasattr(X, "to_pandas") else X
+    """Polars and Arrow tables become pandas ones, and masked arrays plain ones."""
+    return X.to_pandas() if hasattr(X, "to_pandas") else unmasked(X)
 
 
 def as_matrix(X: Any, name: str = "X", dimensions: int | None = 2) -> Matrix:
     """Without a copy, where X is already a numeric array."""
     try:
         matrix: Matrix = check_array(
-            X, ensure_all_finite=False, ensure_2d=dimensions == 2, input_name=name
+            unmasked(X), ensure_all_finite=False, ensure_2d=dimensions == 2, input_name=name
         )
     except ValueError as error:
         raise MadgpError(f"{name} is not a table of numbers: {error}") from None
@@ -70,12 +92,47 @@ def check_finite(matrix: Matrix, names: Sequence[str], rows: Sequence[object]) -
     return matrix
 
 
+def _kind(column: pd.Series) -> str | None:
+    """What the cells are, whatever they spell. None if they are of several kinds, or absent."""
+    if column.dtype.kind in "biuf":
+        return "number"
+    is_coded = isinstance(column.dtype, pd.CategoricalDtype)
+    cells = column.cat.categories if is_coded else column.dropna()
+    found = pd.api.types.infer_dtype(cells)
+    if cells.dtype.kind == "M" or found in ("date", "datetime", "datetime64"):
+        return "date"
+    if cells.dtype.kind == "m" or found in ("timedelta", "timedelta64"):
+        return "duration"
+    if found in ("integer", "floating", "mixed-integer-float", "decimal", "boolean"):
+        return "number"
+    return "text" if found == "string" else None
+
+
+def _check_kind(column: pd.Series, trained: str | None) -> None:
+    """A day number taken for seconds, or 1 for the label 01, would go unseen."""
+    found = _kind(column)
+    # Text may spell numbers, and where it does not, a later message names the cell.
+    if trained in (None, found) or (trained == "number" and found in (None, "text")):
+        return
+    cells = column.dropna().astype(object)
+    strays = (at for at in range(len(cells)) if _kind(cells.iloc[at : at + 1]) != trained)
+    if (at := next(strays, None)) is not None:
+        wanted, remedy = _WANTED[str(trained)]
+        raise MadgpError(
+            f"column {column.name!r} held {wanted} when the model was fitted, but has "
+            f"{cells.iloc[at]!r} in row {cells.index[at]}: {remedy}"
+        )
+
+
 def _numbers(column: pd.Series, remedy: str = _LEAVE_OUT) -> Array:
     """Dates and durations count seconds, dates from 1970."""
-    if pd.api.types.infer_dtype(column) in ("date", "datetime", "datetime64"):
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        column = column.astype(object)
+    kind = _kind(column)
+    if kind == "date":
         column = pd.to_datetime(column, utc=True) - pd.Timestamp(0, tz="UTC")
-    if column.dtype.kind == "m":
-        column = column / pd.Timedelta(seconds=1)
+    if kind in ("date", "duration"):
+        column = pd.to_timedelta(column) / pd.Timedelta(seconds=1)
     if column.dtype.kind == "c":
         raise MadgpError(f"column {column.name!r} is complex: split it into its two parts")
     try:
@@ -129,6 +186,10 @@ def _one_hot(column: pd.Series, categories: tuple[str, ...]) -> NDArray[np.bool_
     if column.isna().any():
         raise missing_cell(column.name, column.index[column.isna().argmax()])
     codes = pd.Index(categories).get_indexer(column.astype(str))
+    if codes.min(initial=0) < 0 and _kind(column) == "number":
+        values = pd.Index(_parsed(pd.Series(categories)), dtype=np.float64)
+        if values.is_unique:  # then 1.0 can only mean the category 1
+            codes = values.get_indexer(_numbers(column))
     if codes.min(initial=0) < 0:
         raise MadgpError(
             f"column {column.name!r} has {column.iloc[codes.argmin()]!r} in row "
@@ -162,11 +223,13 @@ class Layout:
     inputs: tuple[str, ...]
     is_named: bool  # if not, they are x0, x1, … and are matched by position
     categories: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    kinds: dict[str, str] = field(default_factory=dict)  # of `KINDS`; without one, any is taken
 
     @classmethod
     def numbered(cls, count: int) -> Self:
         check_width(count)
-        return cls(tuple(f"x{j}" for j in range(count)), is_named=False)
+        names = tuple(f"x{j}" for j in range(count))
+        return cls(names, is_named=False, kinds=dict.fromkeys(names, "number"))
 
     @classmethod
     def of(cls, frame: pd.DataFrame) -> Self:
@@ -174,10 +237,17 @@ class Layout:
         is_named = has_names(frame)
         names = tuple(map(str, frame.columns)) if is_named else cls.numbered(frame.shape[1]).inputs
         check_distinct(names)
-        found = {
-            name: _categories(column) for name, column in frame.set_axis(names, axis=1).items()
-        }
-        layout = cls(names, is_named, {name: each for name, each in found.items() if each})
+        categories, kinds = {}, {}
+        for name, column in frame.set_axis(names, axis=1).items():
+            kind = _kind(column)
+            if labels := _categories(column):
+                categories[name] = labels
+                kind = kind if kind in ("text", "number") else None  # matched by their spelling
+            elif kind in (None, "text"):
+                kind = "number" if len(column) else None  # Dask shows only its columns' types
+            if kind:
+                kinds[name] = kind
+        layout = cls(names, is_named, categories, kinds)
         check_distinct(layout.columns)
         check_width(len(layout.columns))
         return layout
@@ -189,18 +259,29 @@ class Layout:
     def columns_of(self, name: str) -> list[str]:
         return [f"{name}={category}" for category in self.categories.get(name, ())] or [name]
 
+    def stand_in(self, name: str) -> object:
+        """A valid cell of that column."""
+        if name in self.categories:
+            return self.categories[name][0]
+        times = {"date": pd.Timestamp(0), "duration": pd.Timedelta(0)}
+        return times.get(self.kinds.get(name, "number"), 0.0)
+
     def matrix(self, X: Any, owner: str, first_row: int = 0) -> Matrix:
         """Rows × `columns`, all finite. `owner` names the estimator in messages."""
-        if not isinstance(X, pd.DataFrame) and not self.categories:
+        is_plain = not self.categories and set(self.kinds.values()) <= {"number"}
+        if not isinstance(X, pd.DataFrame) and is_plain:
+            if isinstance(X, np.ndarray) and X.ndim == 2 and X.dtype.kind in "OmM":
+                for name, column in self._arranged(pd.DataFrame(X), owner).items():
+                    _check_kind(column, self.kinds.get(name))
             matrix = as_matrix(X)
             self._check_count(matrix.shape[1], owner)
             return check_finite(matrix, self.inputs, range(first_row, first_row + len(matrix)))
         frame = self._arranged(pd.DataFrame(X), owner)
-        kinds = set(frame.dtypes)
-        if not self.categories and all(isinstance(k, np.dtype) and k.kind in "iuf" for k in kinds):
+        if is_plain and all(isinstance(t, np.dtype) and t.kind in "iuf" for t in set(frame.dtypes)):
             return check_finite(frame.to_numpy(), self.inputs, frame.index)
         matrix, start = np.empty((len(frame), len(self.columns)), order="F"), 0
         for name, column in frame.items():
+            _check_kind(column, self.kinds.get(name))
             known = self.categories.get(name)
             part = _one_hot(column, known) if known else _numbers(column)[:, None]
             matrix[:, start : (start := start + part.shape[1])] = part

@@ -29,7 +29,7 @@ def evaluate(
     Columns go by a DataFrame's names, or else x0, x1, …. A float32 array is taken as raw operands,
     in which any bit pattern is allowed: NaN and infinity saturate, and subnormals become zero.
     """
-    if isinstance(X, np.ndarray) and X.dtype == np.float32:
+    if isinstance(X, np.ndarray) and X.dtype == np.float32 and not np.ma.is_masked(X):
         X = as_matrix(X)
         layout = Layout.numbered(X.shape[1])
     else:

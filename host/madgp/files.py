@@ -26,7 +26,15 @@ def check_writable(path: PathLike) -> None:
 @contextmanager
 def replacing(path: PathLike) -> Iterator[BinaryIO]:
     check_writable(path)
-    path = Path(path)
+    try:
+        with _drafting(Path(path)) as stream:
+            yield stream
+    except OSError as error:  # a failed write names no file, and a failed open names the draft
+        raise OSError(error.errno, error.strerror or str(error), os.fspath(path)) from error
+
+
+@contextmanager
+def _drafting(path: Path) -> Iterator[BinaryIO]:
     if path.exists() and not path.is_file():  # a pipe or a device is written to, never replaced
         with path.open("wb") as stream:
             yield stream

@@ -5,7 +5,6 @@ import re
 import signal
 import subprocess
 import sys
-import warnings
 from pathlib import Path
 
 import numpy as np
@@ -14,27 +13,10 @@ import pytest
 import sympy
 
 from madgp import M5GPRegressor, load
-from madgp.cli import main
-from madgp.cli.fit import _labels
 from madgp.examples import pendulums
 from madgp.exports import FORMATS
 
 FIT = "fit data.csv --target period --generations 5"
-
-
-@pytest.fixture
-def madgp(tmp_path, monkeypatch, capsys):
-    """Runs a command in a folder that holds data.csv. Gives its failure, output and notes."""
-    monkeypatch.chdir(tmp_path)
-    pendulums(300).to_csv("data.csv", index=False)
-
-    def run(command):
-        monkeypatch.setattr(sys, "argv", ["madgp", *command.split()])
-        with warnings.catch_warnings(), pytest.raises(SystemExit) as ending:
-            main()
-        return ending.value.code, *capsys.readouterr()
-
-    return run
 
 
 def test_the_example_finds_its_law(madgp):
@@ -168,7 +150,3 @@ def test_fitting_and_info_need_no_extra(tmp_path):
     assert done.returncode == 0, done.stderr
     assert "verilator:" in done.stdout
     assert "period = " in done.stdout
-
-
-def test_long_numbers_stay_apart_as_classes():
-    assert _labels(pd.Series([1234567.0, 1234568.0, "none"])).tolist()[:2] == ["1234567", "1234568"]

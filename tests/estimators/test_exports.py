@@ -105,16 +105,23 @@ def test_every_export_of_random_formulas_computes_the_same(seed, run_c, formula_
     ):
         np.testing.assert_allclose(np.transpose(found), wanted, rtol=1e-8, atol=1e-8)
     outside = np.vstack([X, -X, [[0, 0, 0]]])
-    python = run_python(exports.export(model, "python"))["predict"](outside)
-    for found in (python, run_c(exports.export(model, "c"), outside, len(terms))[1]):
-        np.testing.assert_allclose(found, model.values(outside), rtol=1e-8, atol=1e-8)
+    own = model.values(outside)
+    assert not np.isfinite(own).all()
+    for undefined, wanted in (("nan", own), ("clamp", model.clamped(outside, own))):
+        python = run_python(exports.export(model, "python", undefined))["predict"](outside)
+        from_c = run_c(exports.export(model, "c", undefined), outside, len(terms))[1]
+        for found in (python, from_c):
+            np.testing.assert_allclose(found, wanted, rtol=1e-8, atol=1e-8)
 
 
-def test_where_a_formula_has_no_value_the_row_is_clamped_to_the_training_range():
+def test_clamping_takes_a_row_without_a_value_to_the_training_range():
     terms = [parse(text, ["x0"]) for text in ("log(x0)", "1/x0", "x0", "1/(x0 - 3)")]
     model = model_of(terms, np.array([[2.0], [4.0]]))
-    assert model.values(np.array([[0.0]])).tolist() == [[math.log(2), 0.5, 0.0, -1 / 3]]
-    assert model.values(np.array([[3.0]]))[0, 3] == model.defaults[3]
+    X = np.array([[0.0], [3.0]])
+    assert model.values(X)[0].tolist() == [-math.inf, math.inf, 0.0, -1 / 3]
+    clamped = model.clamped(X, model.values(X))
+    assert clamped[0].tolist() == [math.log(2), 0.5, 0.0, -1 / 3]
+    assert clamped[1, 3] == model.defaults[3]
 
 
 def test_names_stay_names(quick, run_c, formula_values):
@@ -236,7 +243,7 @@ def test_a_model_of_the_first_format_still_loads(tmp_path):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ('"version": 1', '"version": 2', "upgrade madgp"),
+        ('"version": 1', '"version": 99', "upgrade madgp"),
         ('"exact"', '"same"', "whose recipes this madgp lacks"),
         ('["column", 2, 0]', '["eval", 1]', "not a whole madgp model"),
         ('["column", 2, 0]', '"open(1)"', "not a whole madgp model"),

@@ -38,10 +38,10 @@ def test_the_printed_formula_is_what_predict_computes(quick, formula_values, sea
 
 @pytest.mark.parametrize("deploy", ["exact", "same"])
 @pytest.mark.parametrize("kind", KINDS)
-def test_new_rows_never_give_nan_or_infinity(quick, table, kind, deploy):
+def test_clamped_rows_never_give_nan_or_infinity(quick, table, kind, deploy):
     X = table[0].to_numpy()
     y = np.round(3 * np.log(X[:, 0]) / X[:, 1] + np.exp(X[:, 2]) / 4)
-    model = quick(kind, deploy=deploy).fit(X, y)
+    model = quick(kind, deploy=deploy, undefined="clamp").fit(X, y)
     extremes = [0.0, -1.0, 1e-320, 1e30, -1e30, 1.7e308, -1.7e308]
     wild = np.random.default_rng(0).choice(extremes, (500, 3))
     for index in model.front_.index:

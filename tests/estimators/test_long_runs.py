@@ -88,7 +88,7 @@ def test_a_failed_write_leaves_the_old_checkpoint(quick, table, tmp_path, monkey
         raise OSError("No space left on device")
 
     monkeypatch.setattr(np, "savez_compressed", fill_the_disk)
-    with pytest.raises(OSError, match="No space"):
+    with pytest.raises(OSError, match="No space"), pytest.warns(match="cannot write"):
         quick(generations=3, checkpoint=path).fit(*table)
     assert path.read_bytes() == before
     assert list(tmp_path.iterdir()) == [path]

@@ -8,10 +8,8 @@ from typing import Annotated, Any
 import typer
 
 from madgp.cli import sets
-from madgp.cli.options import FILE_PANEL, Decimal, DropMissing, Sheet
+from madgp.cli.options import FILE_PANEL, UNDEFINED_HELP, Decimal, DropMissing, Sheet
 from madgp.errors import MadgpError
-
-_MOST_WHOLE = 2**53
 
 
 def _output(help: str, *names: str) -> Any:
@@ -24,14 +22,6 @@ def _search(help: str) -> Any:
 
 def _running(help: str) -> Any:
     return typer.Option(help=help, rich_help_panel="Running")
-
-
-def _labels(column: Any) -> Any:
-    """Classes as the file spells them: 1 and not 1.0, and all as text if some are."""
-    if column.dtype == object:
-        return column.map(lambda c: c if isinstance(c, str) else f"{c:.15g}", na_action="ignore")
-    is_whole = column.dtype.kind == "f" and ((column % 1 == 0) & (column.abs() < _MOST_WHOLE)).all()
-    return column.astype("int64") if is_whole else column
 
 
 def _example(targets: list[str], ignored: list[str]) -> tuple[Any, Any]:
@@ -88,6 +78,18 @@ def _print_model(estimator: Any) -> None:
     print(f"size {model.linear.size}, held-out {measure} {1 - model.linear.error:.6f}")
 
 
+def _deliver(estimator: Any, front: bool, out: Path | None) -> None:
+    """The result reaches the screen if the disk is full, and the disk if the pipe is closed."""
+    try:
+        _print_model(estimator)
+        if front:
+            estimator.print_front()
+        sys.stdout.flush()
+    finally:
+        if out:
+            estimator.save(out)
+
+
 def fit(
     data: Annotated[
         Path | None, typer.Argument(help="A CSV, TSV, Parquet or xlsx file with a header.")
@@ -115,6 +117,7 @@ def fit(
     deploy: Annotated[
         str, _output("Predict with true functions (exact) or the primitives (same).")
     ] = "exact",
+    undefined: Annotated[str, _output(UNDEFINED_HELP)] = "nan",
     seed: Annotated[int, _search("One seed gives one model.")] = 0,
     generations: Annotated[int | None, _search("How many in all.")] = None,
     population_size: Annotated[int | None, _search("Formulas in a generation.")] = None,
@@ -164,6 +167,7 @@ def fit(
         search="paper" if configuration else search,
         configuration=configuration,
         deploy=deploy,
+        undefined=undefined,
         selection=selection,
         search_rows=int(search_rows) if search_rows.isdecimal() else search_rows,
         tune_constants=tune_constants,
@@ -175,20 +179,20 @@ def fit(
     )
     if data:
         reading = Reading(decimal, sheet)
-        X, Y = read_training_table(data, target or [], reading, ignore or [], drop_missing)
+        X, Y = read_training_table(
+            data, target or [], reading, ignore or [], drop_missing, classify=task == "classify"
+        )
     else:
         X, Y = _example(target or ["period"], ignore or [])
     weights = X.pop(find_column(X.columns, weight)) if weight else None
     y = Y if Y.shape[1] > 1 else Y.iloc[:, 0]
-    y = _labels(y) if task == "classify" and y.ndim == 1 else y
 
     started = time.perf_counter()
-    estimator.fit(X, y, weights)
-    _report(estimator, len(X), time.perf_counter() - started)
-    if out:
-        estimator.save(out)
-    _print_model(estimator)
-    if front:
-        estimator.print_front()
+    try:
+        estimator.fit(X, y, weights)
+    finally:
+        if hasattr(estimator, "models_"):  # as it has even if its checkpoint was not written
+            _report(estimator, len(X), time.perf_counter() - started)
+            _deliver(estimator, front, out)
     if plot:
         estimator.plot(X, y, plot)

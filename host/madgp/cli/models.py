@@ -1,20 +1,32 @@
 """`madgp predict` and `madgp export`: the commands that use a saved model."""
 
+import re
 import sys
+import warnings
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from madgp.cli.options import Decimal, DropMissing, ModelFile, OwnSet, Pick, Sheet
+from madgp.cli.options import Decimal, DropMissing, ModelFile, OwnSet, Pick, Sheet, Undefined
 from madgp.cli.sets import own_set
 from madgp.errors import MadgpError
 
+# What a spreadsheet would run: a leading =, @, + or -, unless the cell is just a signed number.
+_FORMULA = re.compile(r"(?![-+](\d+\.?\d*|\.\d+)([eE][-+]?\d+)?\Z)(\s*[-+=@]|[\t\r])")
 
-def _load(path: Path, pick: int | None, primitives: Path | None) -> Any:
+
+def _inert(cell: object) -> object:
+    """Text that a spreadsheet would take for a formula gets its mark for text, an apostrophe."""
+    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
+
+
+def _load(path: Path, pick: int | None, primitives: Path | None, undefined: str | None) -> Any:
     from madgp import load
 
     estimator = load(path, primitives=own_set(primitives) if primitives else None)
+    if undefined is not None:
+        estimator.set_params(undefined=undefined)
     return estimator if pick is None else estimator.pick(pick)
 
 
@@ -23,6 +35,7 @@ def predict(
     data: Annotated[Path, typer.Argument(help="A table with the columns that the formula uses.")],
     pick: Pick = None,
     primitives: OwnSet = None,
+    undefined: Undefined = None,
     probabilities: Annotated[
         bool, typer.Option("--probabilities", help="Add a column for each class.")
     ] = False,
@@ -33,9 +46,9 @@ def predict(
     """Predict a table's rows, as CSV on standard output."""
     import pandas as pd
 
-    from madgp.tables import Reading, find_column, read_table, without_missing
+    from madgp.tables import Reading, as_categories, find_column, read_table, without_missing
 
-    estimator = _load(model, pick, primitives)
+    estimator = _load(model, pick, primitives, undefined)
     layout, chosen = estimator.layout_, estimator.model_
     if probabilities and not chosen.discriminant:
         raise MadgpError("only a classifier has probabilities: leave out --probabilities")
@@ -45,20 +58,28 @@ def predict(
     def select(columns: list[str]) -> list[str]:
         return [find_column(columns, name) for name in needed]
 
-    table = read_table(data, layout.inputs, Reading(decimal, sheet), select)
+    labelled = [n for n in needed if n in layout.categories and layout.kinds.get(n) != "number"]
+    table = read_table(data, layout.inputs, Reading(decimal, sheet), select, labelled)
     table = table.set_axis(needed, axis=1)
+    for name in labelled:
+        table[name] = as_categories(table[name], layout.categories[name])
     table = without_missing(table) if drop_missing else table
     # The formula never reads the other columns, so any valid value will do for them.
-    stand_ins = {name: layout.categories.get(name, [0.0])[0] for name in layout.inputs}
+    stand_ins = {name: layout.stand_in(name) for name in layout.inputs}
     X = pd.DataFrame(stand_ins | dict(table.items()), index=table.index)
 
     if hasattr(estimator, "predict"):
         result = pd.DataFrame(estimator.predict(X), X.index, list(estimator.targets_))
     else:
         result = pd.DataFrame(estimator.transform(X), X.index, list(chosen.names))
+    if chosen.discriminant:
+        result = result.map(_inert)
     if probabilities:
-        result[[f"P({label})" for label in chosen.outputs]] = estimator.predict_proba(X)
-    result.to_csv(sys.stdout, index=drop_missing, index_label="row", lineterminator="\n")
+        with warnings.catch_warnings(action="ignore"):  # `predict` has given the same warning
+            result[[f"P({label})" for label in chosen.outputs]] = estimator.predict_proba(X)
+    result.rename(columns=_inert).to_csv(
+        sys.stdout, index=drop_missing, index_label="row", na_rep="NaN", lineterminator="\n"
+    )
 
 
 def export(
@@ -68,6 +89,7 @@ def export(
     ] = "text",
     pick: Pick = None,
     primitives: OwnSet = None,
+    undefined: Undefined = None,
 ) -> None:
     """Print a model in another language."""
-    print(_load(model, pick, primitives).export(format), end="")
+    print(_load(model, pick, primitives, undefined).export(format), end="")

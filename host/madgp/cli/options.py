@@ -14,6 +14,10 @@ Pick = Annotated[
 OwnSet = Annotated[
     Path | None, typer.Option(help="The Python file of the model's set, if that is not madgp's.")
 ]
+UNDEFINED_HELP = "Where the formula has no value: nan, or clamp to the training range."
+Undefined = Annotated[
+    str | None, typer.Option(help=f"{UNDEFINED_HELP} The default is the model's.")
+]
 DropMissing = Annotated[
     bool,
     typer.Option(

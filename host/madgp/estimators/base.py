@@ -17,7 +17,7 @@ from sklearn.utils.validation import check_is_fitted
 from madgp import exports
 from madgp.columns import Layout, as_frame
 from madgp.errors import MadgpError
-from madgp.estimators import display, saving
+from madgp.estimators import display, predicting, saving
 from madgp.estimators.checkpoint import RunState, identify
 from madgp.estimators.data import Data, by_parts
 from madgp.estimators.finishing import Finisher
@@ -43,6 +43,8 @@ class M5GPEstimator(Parameters, BaseEstimator, ABC):  # type: ignore[misc]
     n_outliers_: int
     stopped_by_: Stop
     _state: RunState | None = None
+    _is_loaded = False  # from a saved model, which holds no search to go on with
+    _checkpoint_error: OSError | None = None  # why the last write of the checkpoint failed
     _learner: Any = None  # the paper search's outside learner, once fitted
 
     @abstractmethod
@@ -56,7 +58,7 @@ class M5GPEstimator(Parameters, BaseEstimator, ABC):  # type: ignore[misc]
         """Search for formulas. X may be an array, a DataFrame or a Dask collection."""
         started = time.monotonic()
         self._settings(0)
-        earlier = self._earlier_state()
+        earlier, self._checkpoint_error = self._earlier_state(), None
         seed = self._seed(earlier)
         data = self._read(X, y, sample_weight)
         rows, settings = data.rows(), self._settings(seed)
@@ -71,12 +73,15 @@ class M5GPEstimator(Parameters, BaseEstimator, ABC):  # type: ignore[misc]
         self.layout_, self.targets_, self.seed_ = data.layout, data.targets, seed
         self.progress_, self.n_outliers_ = progress, outcome.outliers
         self.stopped_by_, self._state, self._learner = stop, state, outcome.learner
+        self._is_loaded = False
         if outcome.outliers:
             reason = "each with a value far beyond the rest of its column"
             warnings.warn(f"set aside {outcome.outliers:,} of the rows, {reason}", stacklevel=2)
         if stop == "interrupt":
             done = f"{self.n_generations_} generations"
             warnings.warn(f"interrupted after {done}: keeping the best so far", stacklevel=2)
+        if self._checkpoint_error:
+            raise self._checkpoint_error
         return self
 
     def _earlier_state(self) -> RunState | None:
@@ -84,7 +89,24 @@ class M5GPEstimator(Parameters, BaseEstimator, ABC):  # type: ignore[misc]
             check_writable(self.checkpoint)
             if saved := RunState.read(self.checkpoint):
                 return saved
+        if self.warm_start and self._is_loaded:
+            raise MadgpError(
+                "a loaded model holds no search for a warm start to continue: name the run's "
+                "checkpoint, or set warm_start=False to begin again"
+            )
         return self._state if self.warm_start else None
+
+    def _write_checkpoint(self, state: RunState, path: PathLike) -> None:
+        """A full disk must not cost the user the run, so `fit` raises only once it has a model."""
+        try:
+            state.write(path)
+        except OSError as error:
+            if not self._checkpoint_error:
+                cause = f"cannot write the checkpoint {path} ({error.strerror})"
+                warnings.warn(f"{cause}: finishing the fit first", stacklevel=2)
+            self._checkpoint_error = error
+        else:
+            self._checkpoint_error = None
 
     def _seed(self, earlier: RunState | None) -> int:
         """A run that is continued keeps the seed that it drew."""
@@ -121,7 +143,7 @@ class M5GPEstimator(Parameters, BaseEstimator, ABC):  # type: ignore[misc]
                 return RunState(identity, list(progress), search.snapshot())
 
             path = self.checkpoint
-            save = None if path is None else lambda: state().write(path)
+            save = None if path is None else lambda: self._write_checkpoint(state(), path)
             deadline = started + (self.max_time or math.inf)
             stop = run(search, progress, self.generations, deadline, report, save)
             if save:
@@ -135,9 +157,13 @@ class M5GPEstimator(Parameters, BaseEstimator, ABC):  # type: ignore[misc]
     ) -> Any:
         """`then` of the model's outputs: lazily if X is a Dask collection."""
         model, layout, owner = self.model_, self.layout_, type(self).__name__
+        undefined = self._undefined()
 
         def convert(part: Any, first_row: int) -> Any:
-            return then(model.values(layout.matrix(part, owner, first_row)))
+            matrix = layout.matrix(part, owner, first_row)
+            places = pd.RangeIndex(first_row, first_row + len(matrix))
+            names = part.index if isinstance(part, pd.DataFrame) else places
+            return then(predicting.outputs(model, matrix, names, undefined))
 
         return by_parts(as_frame(X), convert, width or len(model.defaults), dtype or np.float64)
 
@@ -226,11 +252,12 @@ class M5GPEstimator(Parameters, BaseEstimator, ABC):  # type: ignore[misc]
 
     def export(self, format: str) -> str:
         """The model as `text`, `sympy`, `latex`, `python`, `c`, or an `image` for the core."""
-        return exports.export(self.model_, format)
+        return exports.export(self.model_, format, self._undefined())
 
     def save(self, path: PathLike) -> None:
         """Write the whole front as JSON, for `madgp.load`."""
         check_is_fitted(self)
+        self._undefined()
         saving.save(self, path)
 
     def plot(self, X: Any = None, y: Any = None, path: PathLike | None = None) -> Any:

@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
+from madgp.columns import unmasked
 from madgp.estimators.base import M5GPEstimator
 from madgp.estimators.classes import classifiers
 from madgp.estimators.data import ClassWeight, Data, read_data
@@ -47,3 +48,7 @@ class M5GPClassifier(ClassifierMixin, M5GPEstimator):  # type: ignore[misc]
     def predict_proba(self, X: Any) -> Any:
         """Rows × `classes_`."""
         return self._apply(X, _probabilities)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The accuracy of `predict` on these rows."""
+        return float(super().score(X, unmasked(y), unmasked(sample_weight)))

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from madgp.columns import Layout
+from madgp.columns import KINDS, Layout
 from madgp.errors import MadgpError
 from madgp.estimators.base import M5GPEstimator
 from madgp.estimators.classifier import M5GPClassifier
@@ -26,6 +26,11 @@ _KINDS: dict[str, type[M5GPEstimator]] = {
 }
 
 
+def _from_version_1(document: Json) -> Json:
+    """It did not record its columns' kinds, so any is taken."""
+    return document | {"version": 2, "kinds": {}}
+
+
 def _primitives(document: Json, own: PrimitiveSet | None) -> str | PrimitiveSet:
     name = str(document["primitives"])
     if document["deploy"] == "same" and document["fingerprint"]:
@@ -43,7 +48,9 @@ def _estimator(document: Json, primitives: PrimitiveSet | None) -> M5GPEstimator
     known = estimator.get_params(deep=False)
     estimator.set_params(**{k: v for k, v in document["parameters"].items() if k in known})
     categories = {name: texts(each) for name, each in document["categories"].items()}
-    layout = Layout(texts(document["inputs"]), bool(document["inputs_are_named"]), categories)
+    kinds = {name: KINDS[KINDS.index(kind)] for name, kind in document["kinds"].items()}
+    inputs, is_named = texts(document["inputs"]), bool(document["inputs_are_named"])
+    layout = Layout(inputs, is_named, categories, kinds)
     width = len(layout.columns)
     estimator.primitives = _primitives(document, primitives)
     classes = np.array(document["classes"]).reshape(len(document["classes"]))
@@ -64,7 +71,7 @@ def _estimator(document: Json, primitives: PrimitiveSet | None) -> M5GPEstimator
     estimator.layout_, estimator.targets_ = layout, texts(document["targets"])
     estimator.seed_, estimator.n_outliers_ = int(document["seed"]), int(document["outliers"])
     estimator.progress_ = [Progress(*entry) for entry in document["history"]]
-    estimator.stopped_by_ = document["stopped_by"]
+    estimator.stopped_by_, estimator._is_loaded = document["stopped_by"], True
     if isinstance(estimator, M5GPClassifier):
         estimator.classes_ = classes
     return estimator
@@ -77,6 +84,8 @@ def load(path: PathLike, *, primitives: PrimitiveSet | None = None) -> Any:
         version = {FORMAT: document["version"]}[document["format"]]
         if version > VERSION:
             raise MadgpError(f"{path} is a model of the later format {version}: upgrade madgp")
+        if version == 1:
+            document = _from_version_1(document)
         return _estimator(document, primitives)
     except MadgpError:
         raise

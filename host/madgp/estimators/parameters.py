@@ -14,6 +14,7 @@ from sklearn.utils import check_random_state
 from madgp.backends import open_backend
 from madgp.backends.base import Backend
 from madgp.errors import MadgpError
+from madgp.models.model import UNDEFINED
 from madgp.primitives import find_operators, find_primitives
 from madgp.rows import Rows
 from madgp.search.base import Search, Settings
@@ -52,6 +53,7 @@ class Parameters:
     search: str = "terms"
     configuration: int | None = None
     deploy: str = "exact"
+    undefined: str = "nan"
     selection: str = "tournament"
     search_rows: int | Literal["auto", "all"] = "auto"
     tune_constants: bool = True
@@ -97,6 +99,11 @@ class Parameters:
             return int(check_random_state(self.random_state).randint(2**31 - 1))
         return _whole("random_state", self.random_state, 0, MAX_SEED) or 0
 
+    def _undefined(self) -> str:
+        """Checked at each use, since it may be set after the fit."""
+        check_choice("undefined", self.undefined, UNDEFINED)
+        return self.undefined
+
     def _settings(self, seed: int) -> Settings:
         """This checks the other parameters too."""
         _whole("generations", self.generations, 1)
@@ -111,6 +118,7 @@ class Parameters:
             if not isinstance(getattr(self, name), str):
                 raise MadgpError(f"{name} must be a name, not {getattr(self, name)!r}")
         check_choice("deploy", self.deploy, ["exact", "same"])
+        self._undefined()
         check_choice("tune_constants", self.tune_constants, [True, False])
         check_choice("warm_start", self.warm_start, [True, False])
         search_rows = self.search_rows

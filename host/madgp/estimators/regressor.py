@@ -8,7 +8,7 @@ from sklearn.base import RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
 from madgp.backends.base import Backend
-from madgp.columns import as_frame
+from madgp.columns import as_frame, unmasked
 from madgp.errors import MadgpError
 from madgp.estimators.base import M5GPEstimator
 from madgp.estimators.data import Data, by_parts, read_data
@@ -51,7 +51,7 @@ class M5GPRegressor(RegressorMixin, M5GPEstimator):  # type: ignore[misc]
         return finisher.regressions(data.targets)
 
     def predict(self, X: Any) -> Any:
-        """The formula's values, always finite. Several targets give a column for each."""
+        """The formula's values, even NaN or infinity. Several targets give a column for each."""
         if self.learner_ and not self.learner_.is_linear:
             learner, layout, owner = self.learner_, self.layout_, type(self).__name__
 
@@ -62,6 +62,10 @@ class M5GPRegressor(RegressorMixin, M5GPEstimator):  # type: ignore[misc]
         else:
             values = self._apply(X, lambda outputs: outputs)
         return values[:, 0] if len(self.targets_) == 1 else values
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The R² of `predict` on these rows."""
+        return float(super().score(X, unmasked(y), unmasked(sample_weight)))
 
     def _shaped(self, outputs: list[Any]) -> Any:
         return outputs[0] if len(outputs) == 1 else outputs

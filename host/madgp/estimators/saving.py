@@ -14,7 +14,7 @@ from madgp.models.as_json import Json, model_to_json
 from madgp.primitives import find_primitives, fingerprint_of, name_of
 
 FORMAT = "madgp-model"
-VERSION = 1
+VERSION = 2
 
 
 def _parameters(estimator: Any) -> Json:
@@ -39,6 +39,7 @@ def save(estimator: Any, path: PathLike) -> None:
         "inputs": layout.inputs,
         "inputs_are_named": layout.is_named,
         "categories": layout.categories,
+        "kinds": layout.kinds,
         "targets": estimator.targets_,
         "classes": context.classes,
         "deploy": context.deploy,

@@ -61,7 +61,7 @@ class M5GPTransformer(TransformerMixin, M5GPEstimator):  # type: ignore[misc]
         return list(map(finisher.features, useful)), useful.index(front[best])
 
     def transform(self, X: Any) -> Any:
-        """Rows × features, always finite."""
+        """Rows × features, even where one is NaN or infinite."""
         return self._apply(X, lambda features: features)
 
     def get_feature_names_out(self, input_features: Any = None) -> Any:

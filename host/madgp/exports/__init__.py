@@ -7,7 +7,7 @@ from madgp.models.model import Model
 FORMATS = ("text", "sympy", "latex", "python", "c", "image")
 
 
-def export(model: Model, format: str) -> str:
+def export(model: Model, format: str, undefined: str = "nan") -> str:
     match format:
         case "text":
             return infix.equations(model)
@@ -16,9 +16,9 @@ def export(model: Model, format: str) -> str:
 
             return (symbolic.source if format == "sympy" else symbolic.latex_equations)(model)
         case "python":
-            return code.python_module(model)
+            return code.python_module(model, model.clamps(undefined))
         case "c":
-            return code.c_source(model)
+            return code.c_source(model, model.clamps(undefined))
         case "image":
             return image.program_image(model)
     raise MadgpError(f"unknown format {format!r}: choose from {', '.join(FORMATS)}")

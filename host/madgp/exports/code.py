@@ -30,10 +30,7 @@ import numpy as np
 
 COLUMNS = {columns!r}
 OUTPUTS = {outputs!r}
-LOWS = {lows!r}
-HIGHS = {highs!r}
-DEFAULTS = {defaults!r}
-
+{box}
 
 {rules}def formulas(X):
     x = X.T
@@ -46,15 +43,18 @@ def outputs(X):
     X = np.asarray(X[COLUMNS] if hasattr(X, "columns") else X, dtype=np.float64)
     with np.errstate(all="ignore"):
         y = formulas(X)
-        if not np.isfinite(y).all():
-            inside = formulas(np.clip(X, LOWS, HIGHS))
-            y = np.where(np.isfinite(y), y, np.where(np.isfinite(inside), inside, DEFAULTS))
-    return y
+{clamp}    return y
 
 
 def predict(X):
     return {prediction}
 '''
+_PYTHON_BOX = "LOWS = {!r}\nHIGHS = {!r}\nDEFAULTS = {!r}\n"
+_PYTHON_CLAMP = """\
+        if not np.isfinite(y).all():
+            inside = formulas(np.clip(X, LOWS, HIGHS))
+            y = np.where(np.isfinite(y), y, np.where(np.isfinite(inside), inside, DEFAULTS))
+"""
 
 _C = """\
 /* {title} */
@@ -68,18 +68,20 @@ const char *const madgp_outputs[MADGP_OUTPUTS] = {{{outputs}}};
 {statements}}}
 
 void madgp_predict(const double x[MADGP_COLUMNS], double y[MADGP_OUTPUTS]) {{
-    static const double lows[] = {{{lows}}};
-    static const double highs[] = {{{highs}}};
-    static const double defaults[] = {{{defaults}}};
-    double clamped[MADGP_COLUMNS], inside[MADGP_OUTPUTS];
     formulas(x, y);
+{clamp}}}
+"""
+_C_CLAMP = """\
+    static const double lows[] = {{{}}};
+    static const double highs[] = {{{}}};
+    static const double defaults[] = {{{}}};
+    double clamped[MADGP_COLUMNS], inside[MADGP_OUTPUTS];
     for (int k = 0; k < MADGP_OUTPUTS; k++) {{
         if (isfinite(y[k])) continue;
         for (int j = 0; j < MADGP_COLUMNS; j++) clamped[j] = fmin(fmax(x[j], lows[j]), highs[j]);
         formulas(clamped, inside);
         y[k] = isfinite(inside[k]) ? inside[k] : defaults[k];
     }}
-}}
 """
 _C_CLASSIFY = """
 /* The class's place in madgp_outputs. */
@@ -120,19 +122,21 @@ def _assignments(
     return features + assign("y[{}]", model.discriminant.formulas(), "f{}", len(features))
 
 
-def python_module(model: Model) -> str:
+def _box_and_defaults(model: Model) -> list[list[float]]:
+    return [*model.context.box.tolist(), model.defaults.tolist()]
+
+
+def python_module(model: Model, clamps: bool) -> str:
     if model.discriminant:
         prediction = "np.array(OUTPUTS)[outputs(X).argmax(axis=1)]"
     else:
         prediction = "outputs(X)[:, 0]" if len(model.names) == 1 else "outputs(X)"
-    lows, highs = model.context.box.tolist()
     return _PYTHON.format(
         title=_title(model),
         columns=list(model.context.columns),
         outputs=list(model.outputs),
-        lows=lows,
-        highs=highs,
-        defaults=model.defaults.tolist(),
+        box=_PYTHON_BOX.format(*_box_and_defaults(model)) if clamps else "",
+        clamp=_PYTHON_CLAMP if clamps else "",
         rules="".join(f"{rule}\n\n" for rule in _rules(model, _PYTHON_RULES)),
         statements="".join(f"    {line}\n" for line in _assignments(model, _NUMPY, None, "")),
         prediction=prediction,
@@ -145,10 +149,8 @@ def _c_string(text: object) -> str:
     return '"' + "".join(chr(b) if b in plain else f"\\{b:03o}" for b in str(text).encode()) + '"'
 
 
-def c_source(model: Model) -> str:
-    lows, highs, defaults = (
-        ", ".join(map(repr, numbers.tolist())) for numbers in (*model.context.box, model.defaults)
-    )
+def c_source(model: Model, clamps: bool) -> str:
+    arrays = (", ".join(map(repr, numbers)) for numbers in _box_and_defaults(model))
     lines = _assignments(model, {"abs": "fabs({0})"}, "pow", "const double ")
     source = _C.format(
         title=_title(model),
@@ -156,9 +158,7 @@ def c_source(model: Model) -> str:
         output_count=len(model.outputs),
         columns=", ".join(map(_c_string, model.context.columns)),
         outputs=", ".join(map(_c_string, model.outputs)),
-        lows=lows,
-        highs=highs,
-        defaults=defaults,
+        clamp=_C_CLAMP.format(*arrays) if clamps else "",
         rules="".join(f"{rule}\n" for rule in _rules(model, _C_RULES)),
         statements="".join(
             f"    {line};\n" for line in lines + ["(void)x"] * (not model.used_columns)

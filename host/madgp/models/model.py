@@ -14,6 +14,7 @@ from madgp.models.discriminant import Discriminant
 from madgp.models.notation import Column, Node
 from madgp_golden.recipe import PrimitiveSet
 
+UNDEFINED = ("nan", "clamp")  # what to give where a formula has no finite value
 _STRIP_ROWS = 8192
 
 
@@ -34,7 +35,7 @@ class Model:
     names: tuple[str, ...]  # of the targets or features
     formulas: tuple[Node, ...]  # one for each name
     linear: Formula  # the same, as the search and a core see them
-    defaults: Array  # for each output, what stands in where the model has no value at all
+    defaults: Array  # for each output, what stands in where even a clamped row has no value
     discriminant: Discriminant | None = None  # with it, the outputs are the classes' scores
 
     @property
@@ -46,19 +47,23 @@ class Model:
         nodes = (node for formula in self.formulas for node in notation.walk(formula))
         return sorted({node.position for node in nodes if isinstance(node, Column)})
 
+    def clamps(self, undefined: str) -> bool:
+        """A classifier always does, since it must name a class."""
+        return undefined == "clamp" or self.discriminant is not None
+
     def values(self, X: NDArray[Any]) -> Array:
-        """Rows × outputs, all finite."""
+        """Rows × outputs: NaN or infinite where the formula is."""
         result = np.empty((len(X), len(self.defaults)))
         for start in range(0, len(X), _STRIP_ROWS):
             rows = X[start : start + _STRIP_ROWS].astype(np.float64)
-            strip = result[start : start + _STRIP_ROWS]
-            strip[:] = self._compute(rows)
-            undefined = ~np.isfinite(strip)
-            if (retried := undefined.any(axis=1)).any():
-                inside = self._compute(np.clip(rows[retried], *self.context.box))
-                mended = np.where(np.isfinite(inside), inside, self.defaults)
-                strip[undefined] = mended[undefined[retried]]
+            result[start : start + _STRIP_ROWS] = self._compute(rows)
         return result
+
+    def clamped(self, X: NDArray[Any], values: Array) -> Array:
+        """X's `values`, with each that is not finite taken from the nearest point of the box."""
+        inside = self.values(np.clip(X, *self.context.box))
+        stand_ins = np.where(np.isfinite(inside), inside, self.defaults)
+        return np.where(np.isfinite(values), values, stand_ins)
 
     def _compute(self, X: Array) -> Array:
         if self.context.deploy == "same":

@@ -119,3 +119,12 @@ def values(nodes: tuple[Node, ...], X: Array) -> Array:
             result[:, k] = value(node)
     known.clear()  # the closures form a cycle, which would hold the columns until a collection
     return result
+
+
+def undefined_part(nodes: tuple[Node, ...], row: Array) -> Node | None:
+    """The innermost part that leaves the first such node without a finite value in this row."""
+    for node, value in zip(nodes, values(nodes, row[None])[0], strict=True):
+        if not math.isfinite(value):
+            inner = undefined_part(children(node), row)
+            return node if inner is None else inner
+    return None
