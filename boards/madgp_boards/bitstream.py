@@ -55,7 +55,8 @@ def check_buildable(board: Board, design: Design) -> Ecp5:
 
 def build(board: Board, design: Design, folder: Path, seed: int, watch: Watcher) -> dict[str, Any]:
     """Build the design that was exported to `folder`, and return what report.json then holds."""
-    synthesis, placing, packing = check_buildable(board, design).steps(seed)
+    family = check_buildable(board, design)
+    synthesis, placing, packing = family.steps(seed)
     for name in PRODUCTS:
         (folder / name).unlink(missing_ok=True)
     fewer = f"--cores {design.cores - 1}" if design.cores > 1 else "a set with fewer MADs"
@@ -88,9 +89,8 @@ def build(board: Board, design: Design, folder: Path, seed: int, watch: Watcher)
     report = _report(board, design, seed, json.loads((folder / "nextpnr.json").read_text()))
     (folder / "report.json").write_text(json.dumps(report, indent=2) + "\n")
     if report["fmax_mhz"] < board.clock_mhz:
-        # Multiples of 5 MHz are within reach of the PLL from the usual oscillators.
-        slower = (mhz for mhz in range(int(report["fmax_mhz"]) // 5 * 5, 0, -5))
-        clock = next((f"--clock {mhz}, " for mhz in slower if board.makes_baud(mhz)), "")
+        slower = [mhz for mhz in family.clocks() if mhz <= report["fmax_mhz"]]
+        clock = f"--clock {slower[-1]}, " if slower else ""
         raise BoardError(
             f"{design} reached {report['fmax_mhz']} MHz, short of {board.clock_mhz}, so there is "
             f"no bitstream: try {clock}{fewer} or another --seed"

@@ -16,11 +16,17 @@ class Pin(NamedTuple):
 class Pins(NamedTuple):
     oscillator_mhz: float
     ports: dict[str, Pin]  # by the top module's names: oscillator, rx, tx, and led if one is free
+    driven_high: dict[str, Pin]
+    pulled_up: dict[str, Pin]
+
+    @property
+    def used(self) -> dict[str, Pin]:
+        return self.ports | self.driven_high | self.pulled_up
 
 
 def pins_of(platform: Any) -> Pins:
-    clock, uart, led = (
-        platform.resources.get((n, 0)) for n in (platform.default_clk, "uart", "led")
+    clock, uart, led, esp32 = (
+        platform.resources.get((n, 0)) for n in (platform.default_clk, "uart", "led", "esp32")
     )
     if clock is None or clock.clock is None or uart is None:
         raise BoardError(
@@ -39,4 +45,11 @@ def pins_of(platform: Any) -> Pins:
     ports |= {line.name: pin(line, uart) for line in uart.ios if line.name in ("rx", "tx")}
     if led is not None and pin(led, led).site not in {port.site for port in ports.values()}:
         ports["led"] = pin(led, led)
-    return Pins(clock.clock.frequency / 1e6, ports)
+    wifi = {line.name: line for line in esp32.ios} if esp32 else {}
+
+    def wifi_pin(name: str) -> dict[str, Pin]:
+        return {f"wifi_{name}": pin(wifi[name], esp32)} if name in wifi else {}
+
+    # With GPIO0 low, a ULX3S's ESP32 can reset the board. Revision 3.1 has GPIO0 on the pin of
+    # the older boards' enable, which a jumper may ground, so that one is only pulled.
+    return Pins(clock.clock.frequency / 1e6, ports, wifi_pin("gpio0"), wifi_pin("en"))

@@ -83,7 +83,9 @@ def test_the_guides_boards(tmp_path, example, site):
     path = tmp_path / "my_board.py"
     path.write_text(re.findall(r"```python\n(.*?)```", GUIDE.read_text(), re.DOTALL)[example])
     madgp("verilog --primitives mad04 --cores 1 --board", path, "--out", tmp_path / "rtl")
-    assert site in (tmp_path / "rtl" / "top.lpf").read_text()
+    constraints = (tmp_path / "rtl" / "top.lpf").read_text()
+    assert site in constraints
+    assert ('"wifi_gpio0" SITE "L2"' in constraints) == (example == 0)  # which is a ULX3S
     lint(tmp_path / "rtl")
 
 
@@ -112,8 +114,13 @@ def test_output_repeats_in_another_process_and_an_edited_file_is_kept(tmp_path):
         ("verilog --board generic --mad hard", "unknown MAD"),
         ("verilog --board generic --primitives exact", "no 'exact' primitives"),
         ("verilog --board ulx3s-85f --mad versal", "no hard float32 blocks"),
-        ("verilog --board ulx3s-85f --clock 20", "cannot make 3000000 baud from 20 MHz"),
-        ("verilog --board ulx3s-85f --clock 57", "PLL of ulx3s-85f cannot make 57 MHz"),
+        (
+            "verilog --board ulx3s-85f --clock 20",
+            "3000000 baud from 20 MHz: use --clock 18 or --clock 21",
+        ),
+        ("verilog --board ulx3s-85f --clock 57", "make 57 MHz .*: use --clock 55 or --clock 60$"),
+        ("build --board ecpix5-85 --clock 600", "cannot make 600 MHz .*: use --clock 400$"),
+        ("verilog --board arty-a7-100 --clock 900", "cannot make 900 MHz .*: use --clock 400$"),
         ("build --board ulx3s-85f --primitives mad04 --cores 9", "--cores 6 would fit"),
         (
             "build --board ulx3s-25f --primitives mad10",

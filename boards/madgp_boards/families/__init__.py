@@ -1,5 +1,7 @@
 """Families of chips. Each is a `Family` in a file of its own."""
 
+from dataclasses import replace
+
 from amaranth.vendor import LatticePlatform, XilinxPlatform
 
 from madgp_boards.board import Board, BoardError
@@ -17,3 +19,10 @@ def family_of(board: Board) -> Family:
         f"{board.name} has neither an ECP5 nor a Xilinx 7-series chip: "
         "use the generic board's AXI-Stream block in a design of your own"
     )
+
+
+def at_clock(board: Board, mhz: int) -> Board:
+    """The board with another clock, which its PLL and its UART must both allow."""
+    if board.platform:
+        family_of(board).checked_dividers(mhz)
+    return replace(board, clock_mhz=mhz)

@@ -1,20 +1,32 @@
 """Xilinx's 7 series, with Vivado."""
 
+import math
+
 from madgp_boards.families.base import SOURCES, Family, shell_script
 
 
 class Series7(Family):
+    def dividers(self, mhz: int) -> tuple[int, int, int] | None:
+        """The input's, the feedback's and the output's."""
+        # In the slowest grade the phase detector takes 10 to 450 MHz, and the VCO 600 to 1,200.
+        if self.oscillator > 800:
+            return None
+        for first in range(math.ceil(self.oscillator / 450), self.oscillator // 10 + 1):
+            # The least feedback and output that make the clock, scaled into the VCO's range.
+            factor, step = (mhz * first / self.oscillator).as_integer_ratio()
+            times = 600 // (mhz * step) + 1
+            if times * step * mhz < 1200 and 2 <= times * factor <= 64:
+                return first, times * factor, times * step
+        return None
+
     def pll(self) -> str:
-        source, wanted = self.pins.oscillator_mhz, self.board.clock_mhz
-        # The VCO runs at 600 to 1,200 MHz in the slowest grade.
-        factors = (f for f in range(2, 65) if 600 < f * source < 1200 and f * source % wanted == 0)
-        if (factor := next(factors, None)) is None:
-            raise self._no_pll_setting()
+        source = self.pins.oscillator_mhz
+        first, factor, divider = self.checked_dividers(self.board.clock_mhz)
         return f"""\
     wire feedback, unbuffered;
     MMCME2_BASE #(
-        .CLKIN1_PERIOD({1000 / source:.3f}), .DIVCLK_DIVIDE(1), .CLKFBOUT_MULT_F({factor}.0),
-        .CLKOUT0_DIVIDE_F({factor * source / wanted:.1f})
+        .CLKIN1_PERIOD({1000 / source:.3f}), .DIVCLK_DIVIDE({first}), .CLKFBOUT_MULT_F({factor}.0),
+        .CLKOUT0_DIVIDE_F({divider}.0)
     ) pll (
         .CLKIN1(oscillator), .CLKFBIN(feedback), .CLKFBOUT(feedback), .CLKOUT0(unbuffered),
         .LOCKED(locked), .PWRDWN(1'b0), .RST(1'b0)
@@ -25,7 +37,7 @@ class Series7(Family):
         lines = [
             f"create_clock -period {1000 / self.pins.oscillator_mhz:.3f} [get_ports oscillator]"
         ]
-        for port, pin in self.pins.ports.items():
+        for port, pin in self.pins.used.items():
             for key, value in {"PACKAGE_PIN": pin.site, **pin.attributes}.items():
                 lines.append(f"set_property {key} {value} [get_ports {port}]")
         part = f"{self.platform.device}{self.platform.package}-{self.platform.speed}"

@@ -7,7 +7,6 @@ import os
 import sys
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -128,6 +127,7 @@ def _chosen(
 
     with needing_extra("hdl"):
         from madgp_boards import BoardError, find_board
+        from madgp_boards.families import at_clock
         from madgp_hdl.hard_mads import MADS
 
         if mad not in MADS:
@@ -135,7 +135,7 @@ def _chosen(
         recipes = require_recipes(find_primitives(sets.chosen_set(primitives)), "fpga")
         try:
             target = find_board(board)
-            target = replace(target, clock_mhz=clock or target.clock_mhz)
+            target = at_clock(target, clock) if clock else target
             yield target, target.design(recipes, cores, MADS[mad])
         except BoardError as error:
             raise MadgpError(str(error)) from error
