@@ -7,20 +7,26 @@ import pytest
 from amaranth.sim import Simulator
 
 from madgp.backends.accelerator.backend import AcceleratorBackend
+from madgp.backends.accelerator.driver import Limits
 from madgp.backends.accelerator.emulator import Emulator
 from madgp.backends.accelerator.fpga import SerialLink
+from madgp.backends.accelerator.sim import SimLink
 from madgp.backends.base import Batch
 from madgp.backends.golden import GoldenBackend
 from madgp.errors import DeviceError
 from madgp_boards import find_board
 from madgp_golden import wire
 from madgp_golden.floats import to_values
+from madgp_golden.operators import Op
+from madgp_golden.program import CENTRED, KEEP, VARIABLE, operand
 from madgp_golden.sample_programs import sample_program
 from madgp_golden.sets import primitive_set
 from madgp_golden.wire import Command
+from madgp_hdl.design import Design
 from madgp_hdl.uart import FEWEST_BIT_CLOCKS, Receiver
 
 MAD04 = primitive_set("mad04")
+HOST_BUFFER = 4095  # bytes: Linux's terminals hold that many, and pyserial asks Windows for 4,096
 FAULTS = {
     "dropped": lambda byte: [],
     "changed": lambda byte: [byte ^ 0x10],
@@ -56,6 +62,19 @@ class Line:
 
     def close(self):
         pass
+
+
+class LateReader(Line):
+    """A host that reads only once the device has finished. What its buffer cannot hold is lost."""
+
+    fullest = 0
+
+    def write(self, data):
+        super().write(data)
+        while not self.emulator.is_idle:
+            self.emulator.step()
+        self.fullest = max(self.fullest, len(self.emulator.outgoing))
+        del self.emulator.outgoing[HOST_BUFFER:]
 
 
 @pytest.fixture
@@ -138,6 +157,66 @@ def test_a_frame_that_is_empty_or_too_long_is_ignored(emulator, words):
     link = SerialLink(Line(emulator), "the line", silence=0)
     assert list(link.exchange(np.full(words, Command.HELLO, np.uint32), 1, 10_000)) == []
     assert clean_length(emulator)
+
+
+def heavy_answers(backend, case):
+    rng = np.random.default_rng(0)
+    rows, program = {
+        "escapes": (
+            1000,
+            np.array([[Op.ADD, 0, *(operand(VARIABLE, v) for v in (0, 1)), CENTRED]]),
+        ),
+        "many columns": (20, sample_program(rng, 70, 60, 2)),
+        "long work": (8192, np.array([[Op.ADD, 0, *[operand(VARIABLE, 0)] * 2, KEEP]] * 256)),
+    }[case]
+    table = to_values(rng.normal(size=(1 if case == "long work" else 2, rows)))
+    if case == "escapes":
+        table.view(np.uint32)[:] = [[0x7C7D7E7C], [0]]
+    if case == "long work":
+        program[-8:, -1] = CENTRED
+    with backend:
+        backend.load(table)
+        batch = Batch.of(backend.engine, [program])
+        backend.measure(batch)
+        values = [] if case == "long work" else [backend.values(program)]
+        return [array.tobytes() for array in (*batch, *values)]
+
+
+@pytest.mark.parametrize("case", ["escapes", "many columns"])
+def test_a_host_that_reads_late_loses_nothing(emulator, case):
+    backend = connect(line := LateReader(emulator))
+    assert heavy_answers(backend, case) == heavy_answers(GoldenBackend(MAD04), case)
+    assert backend.driver.retries == 0 and 1700 < line.fullest <= HOST_BUFFER
+
+
+@pytest.mark.parametrize("case", ["escapes", "many columns"])
+def test_without_the_links_limits_it_would(emulator, case, monkeypatch):
+    monkeypatch.setattr(SerialLink, "limits", Limits())
+    monkeypatch.setattr("madgp.backends.accelerator.driver.ATTEMPTS", 1)
+    with pytest.raises(DeviceError, match="no intact reply to (VALUES|MOMENTS)"):
+        heavy_answers(connect(LateReader(emulator)), case)
+
+
+@pytest.mark.parametrize("case", ["escapes", "many columns", "long work"])
+def test_no_exchange_could_overrun_the_host_whatever_its_bytes_and_baud(case):
+    """On the largest memory that a board has, with the worst case of each exchange counted."""
+    worst = []
+
+    def longest_frame(words):
+        return 2 + 2 * 4 * (words + 1)
+
+    class Counting(SimLink):
+        limits = SerialLink.limits
+
+        def exchange(self, command, reply_words, clocks):
+            # A slow line draws a BUSY for each byte, and one more can follow the reply.
+            busy = longest_frame(len(command)) + clocks // wire.BUSY_CLOCKS + 2
+            worst.append(busy + longest_frame(reply_words))
+            return super().exchange(command, reply_words, clocks)
+
+    backend = AcceleratorBackend(Counting(Design(MAD04)), MAD04)
+    assert heavy_answers(backend, case) == heavy_answers(GoldenBackend(MAD04), case)
+    assert 3500 < max(worst) <= HOST_BUFFER
 
 
 def test_a_long_run_is_never_silent(emulator):

@@ -14,9 +14,10 @@ from madgp.backends.base import Backend, Batch, column_count
 from madgp.backends.engine import HostEngine
 from madgp.errors import DeviceError
 from madgp_golden import wire
-from madgp_golden.moments import pair_index
+from madgp_golden.moments import GROUPS, pair_index
 from madgp_golden.program import Program
 from madgp_golden.recipe import PrimitiveSet
+from madgp_golden.wire import Command
 
 Answer = TypeVar("Answer")
 
@@ -53,28 +54,33 @@ class AcceleratorBackend(Backend):
         return np.array([results[whole.variable_for(line)] for line in whole.column_lines])
 
     def ranges(self, batch: Batch) -> None:
-        width = self._device.columns
-        pieces = self._pieces(batch, lambda columns: _runs(columns, width))
+        width = min(self._device.columns, self.driver.limits.words // 2)
+        pieces = self._pieces(batch, width, lambda columns: _runs(columns, width))
         for piece in pieces:
             batch.lows[piece.job, piece.columns] = np.inf
             batch.highs[piece.job, piece.columns] = -np.inf
-        for index, ranges in self._survey(pieces, lambda _, rows: self.driver.ranges(rows)):
+        answers = self._survey(pieces, Command.RANGES, lambda _, rows: self.driver.ranges(rows))
+        for index, ranges in answers:
             place = pieces[index].job, pieces[index].columns
             batch.lows[place] = np.minimum(batch.lows[place], ranges[:, 0])
             batch.highs[place] = np.maximum(batch.highs[place], ranges[:, 1])
 
     def moments(self, batch: Batch) -> None:
+        width = self._device.columns
+        while wire.sum_words(width) > self.driver.limits.words:
+            width -= 1
+
         def every_pair_together(columns: NDArray[np.intp]) -> list[NDArray[np.intp]]:
-            halves = _runs(columns, self._device.columns // 2)
+            halves = _runs(columns, width // 2)
             return [np.concatenate(two) for two in combinations(halves, 2)]
 
         def ask(piece: Piece, rows: int) -> NDArray[np.int64]:
             place = piece.job, piece.columns
             return self.driver.moments(rows, batch.shifts[place], batch.offsets[place])
 
-        pieces = self._pieces(batch, every_pair_together)
+        pieces = self._pieces(batch, width, every_pair_together)
         totals: dict[int, NDArray[np.int64]] = {}
-        for index, sums in self._survey(pieces, ask):
+        for index, sums in self._survey(pieces, Command.MOMENTS, ask):
             totals[index] = totals.get(index, 0) + sums
         for index, sums in totals.items():
             job, columns, _ = pieces[index]
@@ -106,13 +112,13 @@ class AcceleratorBackend(Backend):
         )
 
     def _pieces(
-        self, batch: Batch, split: Callable[[NDArray[np.intp]], list[NDArray[np.intp]]]
+        self, batch: Batch, width: int, split: Callable[[NDArray[np.intp]], list[NDArray[np.intp]]]
     ) -> list[Piece]:
         pieces = []
         for job, program in batch.programs():
             whole = Excerpts(tidied(program))
             columns = np.arange(len(whole.column_lines))
-            if len(columns) > self._device.columns:
+            if len(columns) > width:
                 for part in split(columns):
                     lines = [whole.column_lines[column] for column in part]
                     pieces.append(Piece(job, part, whole.cut(whole.needed_for(lines), lines)))
@@ -121,12 +127,14 @@ class AcceleratorBackend(Backend):
         return pieces
 
     def _survey(
-        self, pieces: Sequence[Piece], ask: Callable[[Piece, int], Answer]
+        self, pieces: Sequence[Piece], command: Command, ask: Callable[[Piece, int], Answer]
     ) -> Iterator[tuple[int, Answer]]:
         """An answer for each piece on each of its tiles, with the piece's place in the list."""
 
         def answers(table: Table, programs: dict[int, Program]) -> Iterator[tuple[int, Answer]]:
-            return self._on_tiles(table, programs, lambda i, t: ask(pieces[i], len(t.rows_of(0))))
+            return self._on_tiles(
+                table, programs, command, lambda i, t: ask(pieces[i], len(t.rows_of(0)))
+            )
 
         short = {i: p.program for i, p in enumerate(pieces) if len(p.program) <= self._device.lines}
         yield from answers(self._table, short)
@@ -154,6 +162,12 @@ class AcceleratorBackend(Backend):
         return Table(columns, self._table.rows)
 
     def _values(self, table: Table, program: Program) -> NDArray[np.float32]:
+        width = self.driver.limits.words // GROUPS  # a run has at least a row of each group
+        if column_count(program) > width:
+            whole = Excerpts(program)
+            parts = (lines.tolist() for lines in _runs(np.array(whole.column_lines), width))
+            cuts = (whole.cut(whole.needed_for(lines), lines) for lines in parts)
+            return np.vstack([self._values(table, cut) for cut in cuts])
         columns = np.empty((column_count(program), table.rows), np.float32)
 
         def fill(_: int, tile: Tile) -> None:
@@ -162,15 +176,21 @@ class AcceleratorBackend(Backend):
                     columns[:, rows.start : rows.stop] = self.driver.values(core, len(rows))
 
         if len(columns):
-            list(self._on_tiles(table, {0: program}, fill))
+            list(self._on_tiles(table, {0: program}, Command.VALUES, fill))
         return columns
 
     def _on_tiles(
-        self, table: Table, programs: dict[int, Program], ask: Callable[[int, Tile], Answer]
+        self,
+        table: Table,
+        programs: dict[int, Program],
+        command: Command,
+        ask: Callable[[int, Tile], Answer],
     ) -> Iterator[tuple[int, Answer]]:
         """Call `ask` while the chip holds each program, with each tile of the rows."""
         keys = list(programs)
-        for tile, members in plan(self._device, table, [variables(p) for p in programs.values()]):
+        needs = [variables(program) for program in programs.values()]
+        most_rows = [self.driver.most_rows(program, command) for program in programs.values()]
+        for tile, members in plan(self._device, table, needs, most_rows):
             for key in (keys[member] for member in members):
                 for resets_left in reversed(range(ATTEMPTS)):
                     try:

@@ -2,7 +2,7 @@
 
 import secrets
 from collections.abc import Iterator
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -11,15 +11,23 @@ from madgp.backends.base import column_count
 from madgp.errors import DeviceError
 from madgp_golden import wire
 from madgp_golden.floats import Words
-from madgp_golden.moments import pair_index
+from madgp_golden.moments import GROUPS, pair_index
 from madgp_golden.program import Program
 from madgp_golden.wire import Command, Counters, Description, Status
 
 ATTEMPTS = 8
-_CHUNK_WORDS = wire.MAX_COMMAND_WORDS - 2
+
+
+class Limits(NamedTuple):
+    """The most for one exchange: words besides a header or a trailer, and clocks of work."""
+
+    words: int = 2**62
+    clocks: int = 2**62
 
 
 class Link(Protocol):
+    """One that has no flow control also has `limits`, which the back end keeps to."""
+
     name: str
 
     def exchange(self, command: Words, reply_words: int, clocks: int) -> Iterator[Words]:
@@ -38,6 +46,8 @@ class WasReset(DeviceError):
 class Driver:
     def __init__(self, link: Link) -> None:
         self.link = link
+        self.limits: Limits = getattr(link, "limits", Limits())
+        self._chunk_words = min(wire.MAX_COMMAND_WORDS - 1, self.limits.words) - 1
         self.retries = 0
         self._tag = 0
         self.hello()
@@ -51,13 +61,13 @@ class Driver:
     def load(self, core: int, values: NDArray[np.float32], rows: int) -> None:
         """Fill a core's row memory from its start."""
         words = values.view(np.uint32).ravel()
-        for start in range(0, len(words), _CHUNK_WORDS):
-            self._request(Command.LOAD, core, [start], words[start : start + _CHUNK_WORDS])
+        for start in range(0, len(words), self._chunk_words):
+            self._request(Command.LOAD, core, [start], words[start : start + self._chunk_words])
         self._request(Command.ROWS, core, [rows])
 
     def store(self, program: Program) -> None:
         """Replace the program. Its variables are addresses in the row memory."""
-        lines, step = wire.encode_program(program), _CHUNK_WORDS // wire.LINE_WORDS
+        lines, step = wire.encode_program(program), self._chunk_words // wire.LINE_WORDS
         for first in range(0, len(lines), step):
             self._request(Command.PROGRAM, first, lines[first : first + step].ravel())
         self._lines, self._columns = len(program), column_count(program)
@@ -84,12 +94,20 @@ class Driver:
         words = self._request(Command.COUNTERS, 0, reply_words=2 * len(Counters._fields))
         return Counters(*words.view("<u8").tolist())
 
+    def most_rows(self, program: Program, command: Command) -> int:
+        """The most rows in a core for which that command stays within the link's limits."""
+        columns = column_count(program)
+        rows = self.limits.clocks // _steps(command, len(program), columns)
+        rows -= self.description.block_rows
+        if command is Command.VALUES:
+            rows = min(rows, self.limits.words // columns)
+        return max(rows - rows % GROUPS, GROUPS)
+
     def _run(
         self, command: Command, core: int, rows: int, reply_words: int, *more: ArrayLike
     ) -> Words:
         extent = wire.pack(wire.EXTENT, lines=self._lines, columns=self._columns)
-        steps = self._lines + (command is Command.MOMENTS) * pair_index(self._columns, 0)
-        clocks = (steps + 1) * (rows + self.description.block_rows)
+        clocks = _steps(command, self._lines, self._columns) * (rows + self.description.block_rows)
         return self._request(
             command, core, [extent, rows], *more, reply_words=reply_words, clocks=clocks
         )
@@ -128,3 +146,8 @@ class Driver:
             f"{self.link.name} gave no intact reply to {command.name} in {ATTEMPTS} attempts: "
             "check the port and the cable, and that the board holds madgp's bitstream"
         )
+
+
+def _steps(command: Command, lines: int, columns: int) -> int:
+    """More than the clocks that a run spends on each row."""
+    return lines + (command is Command.MOMENTS) * pair_index(columns, 0) + 1

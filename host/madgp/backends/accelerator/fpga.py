@@ -7,6 +7,7 @@ from typing import Any
 
 import serial
 
+from madgp.backends.accelerator.driver import Limits
 from madgp.errors import DeviceError, MadgpError
 from madgp_golden import wire
 from madgp_golden.floats import Words
@@ -43,6 +44,11 @@ def open_port(address: str) -> "SerialLink":
 
 class SerialLink:
     """A busy device keeps talking, so `silence` seconds without a byte mean a lost packet."""
+
+    # Nothing can pause the device, so all that a command draws must fit a host's buffer of 4,095
+    # bytes: a reply of 3,538 if every byte is escaped, 400 BUSYs for the work, and at worst a
+    # BUSY for each byte of the command.
+    limits = Limits(words=440, clocks=400 * wire.BUSY_CLOCKS)
 
     def __init__(self, port: serial.Serial, name: str, silence: float = 1.0) -> None:
         self.name = name

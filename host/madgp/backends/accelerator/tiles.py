@@ -34,9 +34,12 @@ class Tile(NamedTuple):
 
 
 def plan(
-    device: Description, table: Table, needs: Sequence[set[int]]
+    device: Description, table: Table, needs: Sequence[set[int]], most_rows: Sequence[int]
 ) -> Iterator[tuple[Tile, list[int]]]:
-    """Tiles, each with the programs to run on it. `needs` are the variables that each reads."""
+    """Tiles, each with the programs to run on it.
+
+    `needs` are the variables that each reads, and `most_rows` what a core may run it on at once.
+    """
     untiled_variables = device.row_words // _share(table.rows, device.cores)
     if len(table.columns) <= untiled_variables:
         needs = [set(table.columns)] * len(needs)  # so that all later programs find it loaded
@@ -51,7 +54,8 @@ def plan(
         parties[-1][0].update(need)
         parties[-1][1].append(index)
     for variables, members in parties:
-        for tile in _tiles(device, sorted(variables), range(table.rows)):
+        most = min(most_rows[member] for member in members)
+        for tile in _tiles(device, sorted(variables), range(table.rows), most):
             yield tile, members
 
 
@@ -59,8 +63,8 @@ def _share(rows: int, cores: int) -> int:
     return -(-rows // (cores * GROUPS)) * GROUPS
 
 
-def _tiles(device: Description, variables: list[int], rows: range) -> Iterator[Tile]:
-    most = min(device.row_words // max(len(variables), 1), device.core_rows)
+def _tiles(device: Description, variables: list[int], rows: range, most: int) -> Iterator[Tile]:
+    most = min(most, device.row_words // max(len(variables), 1), device.core_rows)
     in_whole_blocks = _share(len(rows), device.cores) > most >= device.block_rows
     step = (most - most % (device.block_rows if in_whole_blocks else GROUPS)) * device.cores
     for start in rows[::step]:
