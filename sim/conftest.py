@@ -1,13 +1,14 @@
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
-from cocotb_tools.check_results import get_results
-from cocotb_tools.runner import get_runner
-from simulators import built_for_cocotb
 
 from madgp_boards.bitstream import yowasp
 from madgp_hdl.verilog import TOP
+
+# cocotb has no release for Python 3.15.
+collect_ignore = ["test_benches.py"] if sys.version_info >= (3, 15) else []
 
 
 def pytest_addoption(parser):
@@ -17,6 +18,10 @@ def pytest_addoption(parser):
 @pytest.fixture
 def run_bench(request, tmp_path):
     """Runs the cocotb tests of a module in benches/ on a component, and returns how many passed."""
+    from cocotb_tools.check_results import get_results
+    from cocotb_tools.runner import get_runner
+    from simulators import built_for_cocotb
+
     waves = request.config.getoption("--waves", None)
     if waves:
         waves.mkdir(parents=True, exist_ok=True)

@@ -12,12 +12,15 @@ class DeviceError(MadgpError):
     """A device, or the link to it, failed or gave a wrong answer."""
 
 
+def how_to_install(extra: str) -> str:
+    """By path, because madgp is on no package index."""
+    return f"in madgp's clone, run `pip install '.[{extra}]'` or `./dev --extra {extra}`"
+
+
 @contextmanager
 def needing_extra(extra: str) -> Iterator[None]:
     """For imports of the packages that only an optional extra installs."""
     try:
         yield
     except ModuleNotFoundError as error:
-        raise MadgpError(
-            f"the package {error.name} is missing: run `pip install 'madgp[{extra}]'`"
-        ) from error
+        raise MadgpError(f"the package {error.name} is missing: {how_to_install(extra)}") from error

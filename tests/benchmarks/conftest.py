@@ -1,4 +1,6 @@
 import json
+import platform
+import sys
 
 import numpy as np
 import pandas as pd
@@ -46,3 +48,9 @@ def run(tmp_path):
         return CliRunner().invoke(app, words, catch_exceptions=False)
 
     return invoke
+
+
+@pytest.fixture
+def pyoperon():
+    if sys.version_info >= (3, 15) or platform.machine() == "aarch64":
+        pytest.skip("pyoperon has no build for this platform")

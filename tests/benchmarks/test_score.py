@@ -81,6 +81,7 @@ def test_each_suite_is_scored_plotted_and_resumed(data, run, suite, figure):
     assert (data / "out" / f"{suite}.png").read_bytes().startswith(b"\x89PNG")
 
 
+@pytest.mark.usefixtures("pyoperon")
 def test_operon_is_scored_as_a_peer(data, run, monkeypatch):
     monkeypatch.setattr(OperonRegressor, "EVALUATIONS", 5000)
     result = run("bench", "score", "mad15", data / "mad15", "--operon", *QUICK)

@@ -2,6 +2,7 @@ import sys
 from collections import Counter
 
 import numpy as np
+import pytest
 from typer.testing import CliRunner
 
 from madgp.assembler import assemble
@@ -21,6 +22,7 @@ def test_the_operations_counted_are_those_run_and_each_operator_has_its_share():
     assert Counter(n.op for n in nodes if isinstance(n, Call)) == dict.fromkeys(OPERATORS, 24)
 
 
+@pytest.mark.usefixtures("pyoperon")
 def test_operon_evaluates_the_same_formulas():
     workload = Workload.random(8, 100, seed=1)
     wanted = [compute(formula, workload.table.T.astype(float)) for formula in workload.formulas]
@@ -28,6 +30,7 @@ def test_operon_evaluates_the_same_formulas():
     np.testing.assert_allclose(found, wanted, atol=1e-3)
 
 
+@pytest.mark.usefixtures("pyoperon")
 def test_bench_sets_the_cpu_beside_operon():
     result = CliRunner().invoke(app, SMALL)
     assert result.exit_code == 0

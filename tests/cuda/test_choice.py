@@ -13,7 +13,7 @@ MAD10 = primitive_set("mad10")
 @pytest.mark.parametrize(("missing", "package"), [("numba_cuda", "numba-cuda"), ("cupy", "CuPy")])
 def test_a_missing_package_is_named(missing, package, monkeypatch):
     monkeypatch.setattr(cuda, "find_spec", lambda name: None if name == missing else name)
-    with pytest.raises(MadgpError, match=rf"needs {package}.*madgp\[cuda\]"):
+    with pytest.raises(MadgpError, match=rf"needs {package}.*pip install '\.\[cuda\]'"):
         open_backend("cuda", MAD10)
 
 

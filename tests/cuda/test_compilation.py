@@ -7,7 +7,7 @@ from importlib.metadata import files
 import numpy as np
 import pytest
 
-from madgp.backends.cuda import kernels, known_answers
+from madgp.backends.cuda import OLDEST_ARCHITECTURE, kernels, known_answers
 from madgp.backends.cuda.arguments import GpuArray, flatten, numba_type
 from madgp.backends.cuda.backend import CudaBackend
 from madgp.backends.cuda.compiler import assemble_ptx, compile_kernel
@@ -19,7 +19,7 @@ from madgp.search.paper.search import PaperSearch
 from madgp.search.terms.search import TermsSearch
 from madgp_golden import sets
 
-ARCHITECTURES = (80, 90)
+ARCHITECTURES = (OLDEST_ARCHITECTURE, 80, 90)
 
 
 class Recorder(CudaEngine):

@@ -58,7 +58,7 @@ def test_any_other_learner_predicts_but_claims_no_formula(tmp_path):
         (small(Ridge(alpha=-1)), "could fit no individual.*alpha"),
         (small(Ridge), "such as Ridge()"),
         (small("ridge"), "must be 'cuml' or a regressor"),
-        (small("cuml"), "pip install cuml-cu13"),
+        (small("cuml"), r"pip install '\.\[cuml\]'"),
         (small(Ridge(), deploy="same"), "deploy='exact'"),
         (M5GPRegressor(learner=Ridge()), "search='paper'"),
     ],

@@ -3,14 +3,14 @@
 from importlib.util import find_spec
 
 from madgp.backends.base import Backend
-from madgp.errors import MadgpError
+from madgp.errors import MadgpError, how_to_install
 from madgp.primitives import Primitives
 
 # Operators × rows that keep one CPU core busy for about 15 s. Less would not repay a GPU's
 # start, nor its slowness at the stages, which give each individual one thread.
 WORTHWHILE_WORK = 2 * 10**10
 OLDEST_ARCHITECTURE = 75
-INSTALL = "install it with `pip install 'madgp[cuda]'`"
+INSTALL = how_to_install("cuda")
 
 
 def is_simulated() -> bool:

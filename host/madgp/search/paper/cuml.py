@@ -4,7 +4,7 @@ from typing import Any
 
 from sklearn.pipeline import make_pipeline
 
-from madgp.errors import MadgpError
+from madgp.errors import MadgpError, how_to_install
 from madgp.search.paper import learners
 from madgp.search.paper.configurations import COORDINATE_DESCENT, GRADIENT_DESCENT, Configuration
 
@@ -17,8 +17,8 @@ def published_learner(configuration: Configuration) -> Any:
         cupy.cuda.runtime.getDeviceCount()  # raises without a GPU, which importing need not
     except (ImportError, RuntimeError) as error:
         raise MadgpError(
-            f"learner='cuml' needs cuML and an NVIDIA GPU ({error}): install it with "
-            "`pip install cuml-cu13`, or leave the learner out"
+            f"learner='cuml' needs cuML and an NVIDIA GPU ({error}): leave the learner out, or "
+            f"{how_to_install('cuml')}"
         ) from error
     method, alpha, l1_ratio, shuffles = configuration.learner
     if method == GRADIENT_DESCENT:
