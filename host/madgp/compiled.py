@@ -6,17 +6,22 @@ A *stage* is a shared function whose first argument is an index; an `Engine` run
 """
 
 import hashlib
+import os
 import re
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from types import ModuleType
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
+from numba.core import caching
+from numba.core.ccallback import CFunc
 from numba.extending import register_jitable
+from numba.misc.appdirs import user_cache_dir
 
 from madgp_golden import moments, program
 
@@ -73,6 +78,53 @@ def name_for_cache(function: Function, source: Callable[..., Any], variant: str 
     return function
 
 
+class _Places(caching.CompileResultCacheImpl):  # type: ignore[misc]
+    # For a user without a home, Numba would make a folder named ~ in the current one.
+    _locator_classes = tuple(
+        locator
+        for locator in caching.CompileResultCacheImpl._locator_classes
+        if "UserWide" not in locator.__name__ or os.path.isabs(user_cache_dir())
+    )
+
+
+class _Cache(caching.FunctionCache):  # type: ignore[misc]
+    """A full disk or an unreadable file costs only a compilation."""
+
+    _impl_class = _Places
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        with suppress(OSError):
+            return super().load_overload(signature, context)
+        return None
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        with suppress(OSError):
+            super().save_overload(signature, compiled)
+
+
+def _cache_for(function: Callable[..., Any]) -> Any:
+    """Never in a shared folder such as /tmp: whoever can write a cache chooses what code runs."""
+    try:
+        return _Cache(function)
+    except RuntimeError:  # none of Numba's folders can be written
+        return caching.NullCache()
+
+
+def _jit(function: Function) -> Function:
+    dispatcher = numba.njit(nogil=True, **OPTIONS)(function)
+    dispatcher._cache = _cache_for(function)
+    compiled: Function = dispatcher
+    return compiled
+
+
+def c_function(function: Callable[..., Any], signature: Any) -> Any:
+    """Like `numba.cfunc` with `cache=True`, but it also works where no cache can be written."""
+    compiled: Any = CFunc(function, (signature.args, signature.return_type), {}, {})
+    compiled._cache = _cache_for(function)
+    compiled.compile()
+    return compiled
+
+
 @cache
 def on_cpu(function: Function) -> Function:
     """A shared function as cached machine code that Python calls without holding the GIL."""
@@ -80,9 +132,7 @@ def on_cpu(function: Function) -> Function:
     def entry(*args: Any) -> Any:
         return function(*args)
 
-    jit = numba.njit(cache=True, nogil=True, **OPTIONS)
-    compiled: Function = jit(name_for_cache(entry, function, "call"))
-    return compiled
+    return cast(Function, _jit(name_for_cache(entry, function, "call")))
 
 
 @cache
@@ -93,6 +143,4 @@ def cpu_loop(stage: Stage) -> Callable[..., None]:
         for index in range(start, stop):
             stage(index, *args)
 
-    jit = numba.njit(cache=True, nogil=True, **OPTIONS)
-    compiled: Callable[..., None] = jit(name_for_cache(loop, stage, "loop"))
-    return compiled
+    return _jit(name_for_cache(loop, stage, "loop"))

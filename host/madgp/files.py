@@ -1,9 +1,13 @@
-"""Writes files so that a failure leaves the old one whole."""
+"""Finds where files can go, and writes them so that a failure leaves the old one whole."""
 
+import atexit
 import os
 import secrets
+import shutil
+import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from typing import BinaryIO
 
@@ -21,6 +25,19 @@ def check_writable(path: PathLike) -> None:
         raise MadgpError(f"cannot write {path}: the folder {path.parent} does not exist")
     if not os.access(path if path.exists() else path.parent, os.W_OK):
         raise MadgpError(f"cannot write {path}: it is read-only, so choose another place")
+
+
+@cache
+def writable_cache(folder: Path) -> Path:
+    """`folder`, or if it cannot be written a private one that lasts as long as this process."""
+    with suppress(OSError):
+        if folder.is_absolute():  # without a home folder it begins with ~
+            folder.mkdir(parents=True, exist_ok=True)
+            tempfile.TemporaryFile(dir=folder).close()
+            return folder
+    private = tempfile.mkdtemp(prefix="madgp-")
+    atexit.register(shutil.rmtree, private, ignore_errors=True)
+    return Path(private)
 
 
 @contextmanager
