@@ -60,6 +60,14 @@ def test_clamping_can_be_set_after_the_fit_and_is_saved(logarithm, tmp_path):
     assert np.isnan(exported(loaded.set_params(undefined="nan"), OUTSIDE)[1])
 
 
+def test_the_python_export_makes_no_number_of_a_date_or_a_masked_cell(logarithm):
+    hidden = np.ma.array([[1], [2]], mask=[[False], [True]])
+    np.testing.assert_equal(exported(logarithm, hidden), [0, np.nan])
+    for times in (pd.to_datetime(["2024-01-01"]), pd.to_timedelta(["1h"])):
+        with pytest.raises(TypeError, match="as seconds"):
+            exported(logarithm, pd.DataFrame({"x": times}))
+
+
 def test_an_unknown_rule_is_refused(logarithm, tmp_path):
     logarithm.set_params(undefined="zero")
     for use in (

@@ -40,7 +40,10 @@ OUTPUTS = {outputs!r}
 
 def outputs(X):
     """Rows x OUTPUTS, from an array of COLUMNS or a DataFrame that has them."""
-    X = np.asarray(X[COLUMNS] if hasattr(X, "columns") else X, dtype=np.float64)
+    X = np.ma.asarray(X[COLUMNS].to_numpy() if hasattr(X, "columns") else X)
+    if X.dtype.kind in "mM":
+        raise TypeError("give dates as seconds from 1970, and durations as seconds")
+    X = X.astype(np.float64).filled(np.nan)
     with np.errstate(all="ignore"):
         y = formulas(X)
 {clamp}    return y
