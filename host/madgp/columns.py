@@ -139,6 +139,8 @@ def _numbers(column: pd.Series, remedy: str = _LEAVE_OUT) -> Array:
         return np.asarray(column.to_numpy(np.float64, na_value=np.nan))
     except (ValueError, TypeError):
         at = (_parsed(column).isna() & column.notna()).argmax()
+    if at == 0 and _parsed(column).notna().any():
+        remedy += "; if that row holds units, delete it"
     raise MadgpError(
         f"column {column.name!r} has {column.iloc[at]!r} in row {column.index[at]}, which is not "
         f"a number: correct the cell, or {remedy}"

@@ -66,7 +66,8 @@ def test_a_classifier_warns_once_with_its_probabilities(madgp):
         ["5%", "$5", "(5)"],
         ["NA", "EU", "null"],
         ["0", "1", "None"],
-        ["-1", "+1", "-0", "-2.5e3"],
+        ["-1", "+1", "-0", "-2.5e3", "-5%"],
+        ["+", "-"],
         ["12345678901234567890", "12345678901234567891"],
     ],
     ids=" ".join,
@@ -88,6 +89,7 @@ def test_text_that_a_spreadsheet_would_run_is_marked_as_text(madgp):
     out = madgp("predict model.json new.csv --probabilities")[1]
     header, *lines = rows(out)
     assert [line[0] for line in lines] == [*(f"'{label}" for label in labels[:4]), *labels[4:]]
+    assert '"a;=1"' in out, "a spreadsheet that splits at semicolons would run the second half"
     assert header[0] == "'=y" and all(name.startswith("P(") for name in header[1:])
     assert load("model.json").classes_.tolist() == sorted(labels)
 

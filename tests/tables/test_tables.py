@@ -170,3 +170,71 @@ def test_rows_with_missing_cells_can_be_dropped(read):
     content = CLEAN + "NA,north,1\n1,,1\n1,north,\n"
     with pytest.warns(UserWarning, match="dropped 3 of 7 rows"):
         assert is_clean(read(content, drop_missing=True))
+
+
+@pytest.mark.parametrize("drop_missing", [False, True])
+@pytest.mark.parametrize("name", ["data.csv", "german.csv", "data.xlsx"])
+@pytest.mark.parametrize(
+    "units",
+    [
+        [["m³/s", None, "$"]],
+        [["[kg]", "[-]", "(%)"]],
+        [["-", "name", "°C"]],
+        [[1, None, "1/s"]],
+        [["mm", None, None], ["mean", None, "max"]],
+    ],
+)
+def test_a_row_of_units_is_named_as_the_cause(read, tmp_path, units, name, drop_missing):
+    table = pd.concat([pd.DataFrame(units, columns=EXPECTED.columns, dtype=object), EXPECTED])
+    if name.endswith("xlsx"):
+        table.to_excel(tmp_path / name, index=False)
+    else:
+        options = {"sep": ";", "decimal": ","} if name == "german.csv" else {}
+        table.to_csv(tmp_path / name, index=False, **options)
+    with pytest.raises(MadgpError, match="^row 2 holds units"):
+        read(None, name, drop_missing=drop_missing)
+
+
+def test_other_words_in_the_first_row_are_no_units(read):
+    assert len(read("site,kind,price\nnorth,a,1\nsouth,a,2\n")) == 2
+    assert len(read("note,a,price\nnew,1,1\n2,2,2\n", ignored=["note"])) == 2
+    with pytest.raises(MadgpError, match="'1O' in row 2, which is not a number"):
+        read("a,price\n1O,3\n1,2\n")
+
+
+def test_a_row_of_units_in_a_dataframe_is_named_too():
+    frame = pd.DataFrame({"mass": ["kg", "1.5", "2"]})
+    with pytest.raises(MadgpError, match="'kg' in row 0, .* if that row holds units"):
+        Layout.of(frame).matrix(frame, "test")
+
+
+@pytest.mark.parametrize(
+    ("stored", "labels"),
+    [
+        (["007", "7", "7.0"], ["007", "7", "7.0"]),
+        ([7.0, 10.0, 1234567.0], [7, 10, 1234567]),
+        ([True, False, True], [True, False, True]),
+        ([0.5, 1.0, 1.5], ["0.5", "1", "1.5"]),
+        (pd.to_datetime(["2024-01-01"] * 3), ["2024-01-01"] * 3),
+    ],
+)
+def test_labels_in_a_workbook_or_parquet_are_kept(read, tmp_path, stored, labels):
+    table = pd.DataFrame({"a": range(9), "price": list(stored) * 3})
+    table.to_excel(tmp_path / "data.xlsx", index=False)
+    table.to_parquet(tmp_path / "data.parquet")
+    for name in ("data.xlsx", "data.parquet"):
+        assert repr(read(None, name, classify=True)["price"].tolist()) == repr(labels * 3)
+
+
+def test_na_is_a_class_only_where_it_is_as_common_as_one(read):
+    common, rare = ("a,price\n" + "1,EU\n2,AS\n" * 10 + "3,NA\n" * count for count in (10, 2))
+    with pytest.warns(UserWarning, match="took 'NA' in 'price' for a class"):
+        assert set(read(common, classify=True)["price"]) == {"EU", "AS", "NA"}
+    assert read(rare, classify=True)["price"].isna().sum() == 2
+    with pytest.warns(UserWarning, match="dropped 10 of 30 rows"):
+        read(common, classify=True, drop_missing=True)
+
+
+def test_durations_are_seconds(read):
+    table = read("wait,price\n0 days 00:01:30.5,1\n2 days,2\n-1 days +23:59:59,3\n")
+    assert Layout.of(table).matrix(table, "test")[:, 0].tolist() == [90.5, 172800, -1]

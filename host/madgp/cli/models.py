@@ -1,6 +1,5 @@
 """`madgp predict` and `madgp export`: the commands that use a saved model."""
 
-import re
 import sys
 import warnings
 from pathlib import Path
@@ -11,14 +10,6 @@ import typer
 from madgp.cli.options import Decimal, DropMissing, ModelFile, OwnSet, Pick, Sheet, Undefined
 from madgp.cli.sets import own_set
 from madgp.errors import MadgpError
-
-# What a spreadsheet would run: a leading =, @, + or -, unless the cell is just a signed number.
-_FORMULA = re.compile(r"(?![-+](\d+\.?\d*|\.\d+)([eE][-+]?\d+)?\Z)(\s*[-+=@]|[\t\r])")
-
-
-def _inert(cell: object) -> object:
-    """Text that a spreadsheet would take for a formula gets its mark for text, an apostrophe."""
-    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
 
 
 def _load(path: Path, pick: int | None, primitives: Path | None, undefined: str | None) -> Any:
@@ -46,7 +37,14 @@ def predict(
     """Predict a table's rows, as CSV on standard output."""
     import pandas as pd
 
-    from madgp.tables import Reading, as_categories, find_column, read_table, without_missing
+    from madgp.tables import (
+        Reading,
+        as_categories,
+        find_column,
+        read_table,
+        without_missing,
+        write_table,
+    )
 
     estimator = _load(model, pick, primitives, undefined)
     layout, chosen = estimator.layout_, estimator.model_
@@ -72,14 +70,10 @@ def predict(
         result = pd.DataFrame(estimator.predict(X), X.index, list(estimator.targets_))
     else:
         result = pd.DataFrame(estimator.transform(X), X.index, list(chosen.names))
-    if chosen.discriminant:
-        result = result.map(_inert)
     if probabilities:
         with warnings.catch_warnings(action="ignore"):  # `predict` has given the same warning
             result[[f"P({label})" for label in chosen.outputs]] = estimator.predict_proba(X)
-    result.rename(columns=_inert).to_csv(
-        sys.stdout, index=drop_missing, index_label="row", na_rep="NaN", lineterminator="\n"
-    )
+    write_table(result, sys.stdout, with_rows=drop_missing)
 
 
 def export(

@@ -11,6 +11,7 @@ from madgp.errors import MadgpError
 from madgp.tables.header import find_column
 from madgp.tables.labels import as_categories, as_classes
 from madgp.tables.sources import Reading, read_table
+from madgp.tables.writing import write_table
 
 __all__ = [
     "Reading",
@@ -19,6 +20,7 @@ __all__ = [
     "read_table",
     "read_training_table",
     "without_missing",
+    "write_table",
 ]
 
 

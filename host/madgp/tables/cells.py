@@ -47,6 +47,13 @@ def numeric_cells(cells: pd.Series) -> pd.Series:
     return cells[_bare(cells).str.fullmatch(f"(?:{either})")]
 
 
+def word_cells(column: pd.Series) -> pd.Series:
+    """Those that spell neither a number, a date, a duration nor a missing value."""
+    cells = text_cells(column)
+    words = cells[~cells.isin(MISSING + MISSING_NUMBER)].drop(numeric_cells(cells).index)
+    return words[~words.str.fullmatch(f"(?:{_ISO_DATE}|{_DURATION})")]
+
+
 def _decimal_mark(columns: Mapping[str, pd.Series], usual: str | None) -> str:
     """The mark that the cells prove. `usual` is the one, if any, that the file's kind implies."""
     proofs: dict[str, tuple[str, pd.Series]] = {}

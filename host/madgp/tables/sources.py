@@ -18,7 +18,7 @@ from pandas.io.common import get_handle
 
 from madgp.columns import MAX_COLUMNS, check_distinct, check_width, listed
 from madgp.errors import MadgpError
-from madgp.tables.cells import MISSING, is_text, typed
+from madgp.tables.cells import MISSING, is_text, numeric_cells, typed, word_cells
 from madgp.tables.exact import read_csv
 from madgp.tables.header import Row, places_of, rank_header, tidy
 from madgp.tables.labels import spelt
@@ -192,6 +192,24 @@ def _check_last_row(table: pd.DataFrame) -> None:
             raise MadgpError(f"row {table.index[-1]} is a summary ({cell!r}), not data: delete it")
 
 
+def _check_first_row(table: pd.DataFrame, quantities: pd.Index) -> None:
+    """Units are words above numbers, in more columns than have a number there."""
+    head = table.head(HEAD_ROWS).astype(object)
+    first = head.iloc[0]
+    units = word_cells(first)
+    for name in units.index:
+        below = head[name].iloc[1:].dropna()
+        if below.empty or 2 * len(word_cells(below)) > len(below):
+            units = units.drop(name)
+    numbers = numeric_cells(spelt(first).dropna())
+    # 1 is the unit of a pure number.
+    if units.index.isin(quantities).any() and len(units) > (numbers != "1").sum():
+        raise MadgpError(
+            f"row {table.index[0]} holds units or other notes, such as {units.iloc[0]!r} under "
+            f"{units.index[0]!r}, not data: delete the row, or move its units into the header"
+        )
+
+
 def read_table(
     path: Path,
     wanted: Sequence[str],
@@ -227,9 +245,10 @@ def read_table(
     if table.empty:
         raise MadgpError(f"{path} has no rows: it needs a header, and at least one row under it")
     _check_last_row(table)
-    table = table[select(list(table.columns))]
-    verbatim = table.columns[places_of(table.columns, labels)].unique()
-    result = typed(table.drop(columns=verbatim), reading.decimal, raw.usual_decimal)
+    chosen = pd.Index(select(list(table.columns)))
+    verbatim = chosen[places_of(chosen, labels)].unique()
+    _check_first_row(table, chosen.drop(verbatim))
+    result = typed(table[chosen.drop(verbatim)], reading.decimal, raw.usual_decimal)
     for name in verbatim:
         result[name] = spelt(table[name])
-    return result[table.columns]
+    return result[chosen]
