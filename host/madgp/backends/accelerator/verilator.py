@@ -18,6 +18,7 @@ import madgp_golden
 import madgp_hdl
 from madgp.backends.accelerator.toolchain import INSTALL, find_compiler, find_verilator
 from madgp.errors import MadgpError
+from madgp.files import writable_cache
 from madgp_hdl.verilog import TOP
 
 _HERE, _GOLDEN = Path(__file__).parent, Path(madgp_golden.__file__).parent
@@ -26,7 +27,7 @@ _CXX_FLAGS = ["-std=c++17", "-fPIC", "-fvisibility=hidden", "-w"]
 
 
 def cache_folder() -> Path:
-    return user_cache_path("madgp", ensure_exists=True)
+    return writable_cache(user_cache_path("madgp"))
 
 
 def compiled(label: str, choices: object, verilog: Callable[[], str], harness: str) -> ctypes.CDLL:

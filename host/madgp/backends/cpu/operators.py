@@ -14,7 +14,7 @@ from numba.core import cgutils
 from madgp.backends.cpu.passes import VectorLowering
 from madgp.backends.cpu.vectors import WORDS, load, store, vector_loop
 from madgp.backends.lowering import Value, lower_exact, needs_flushes, primitives_key
-from madgp.compiled import name_for_cache
+from madgp.compiled import c_function, name_for_cache
 from madgp.primitives import Primitives
 from madgp_golden.operators import Op
 from madgp_golden.recipe import PrimitiveSet
@@ -37,7 +37,7 @@ def operator_function(primitives: Primitives) -> Any:
         _apply_set(key, (op, out, a, a_step, b, b_step, vectors))
 
     named = name_for_cache(apply, operator_function, key)
-    return numba.cfunc(types.void(*PARAMETERS), cache=True)(named)
+    return c_function(named, types.void(*PARAMETERS))
 
 
 @vector_loop(types.void, types.intp, *PARAMETERS)

@@ -22,7 +22,7 @@ from numba.misc.appdirs import user_cache_dir  # GPU images seldom have platform
 
 from madgp.backends.cuda.kernels import Kernel
 from madgp.compiled import source_stamp
-from madgp.files import replacing
+from madgp.files import replacing, writable_cache
 
 INLINED_LINES = 8
 
@@ -162,8 +162,7 @@ def compile_kernel(kernel: Kernel, argument: Any, architecture: int) -> Binary:
     stamps = [source_stamp(name) for name in (kernel.__module__, __name__)]
     tools = version("numba"), version("numba-cuda"), nvjitlink.version()
     key = hashlib.sha256(repr((kernel.__qualname__, argument, stamps, tools)).encode()).hexdigest()
-    folder = Path(user_cache_dir("madgp", appauthor=False), "cuda")
-    folder.mkdir(parents=True, exist_ok=True)
+    folder = writable_cache(Path(user_cache_dir("madgp", appauthor=False), "cuda"))
     name = kernel.__name__
     ptx, cubin = (folder / f"{name}-sm{architecture}-{key[:20]}.{end}" for end in ("ptx", "cubin"))
     with _LOCK:
