@@ -3,6 +3,7 @@
 import builtins
 import math
 import operator
+import sys
 from functools import reduce
 
 import numpy as np
@@ -56,3 +57,20 @@ def test_one_seed_gives_one_model_with_either_sum(case, monkeypatch):
     for add in (in_order, compensated):
         monkeypatch.setattr(builtins, "sum", add)
         assert results(case) == wanted, add.__name__
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_madgp_never_gives_sum_a_python_float(case, monkeypatch):
+    """Finds such a call even where these rows' results happen to round alike."""
+    callers = set()
+
+    def watching(values, /, start=0):
+        values, caller = list(values), sys._getframe(1)
+        if caller.f_globals["__name__"].startswith("madgp") and float in map(type, values):
+            callers.add(f"{caller.f_code.co_filename}:{caller.f_lineno}")
+        return in_order(values, start)
+
+    results(case)
+    monkeypatch.setattr(builtins, "sum", watching)
+    results(case)
+    assert not callers

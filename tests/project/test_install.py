@@ -85,6 +85,15 @@ def test_a_missing_extra_is_to_be_installed_by_path():
         __import__("absent")
 
 
+def test_no_page_or_message_installs_madgp_by_its_name():
+    folders = ("docs", "host", "boards", "hdl", "golden", "srbench")
+    paths = [path for folder in folders for path in (ROOT / folder).rglob("*")]
+    texts = [path for path in (*ROOT.iterdir(), *paths) if path.suffix in (".md", ".py", ".sh")]
+    by_name = re.compile(r"madgp\[|pip install ['\"]?madgp")
+    assert len(texts) > 100
+    assert [path for path in texts if by_name.search(path.read_text(encoding="utf-8"))] == []
+
+
 @pytest.fixture
 def dev(tmp_path):
     """Runs ./dev with a uv that notes its choices, and knows no extra called `absent`."""

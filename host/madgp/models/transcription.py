@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Sequence
+from functools import reduce
+from operator import add
 
 import numpy as np
 
@@ -124,7 +126,8 @@ class Transcriber:
 
         enter(expression, 1.0)
         shifts, scales = self._conditioning.shifts, self._conditioning.scales
-        folds = sum(abs(p * math.log2(scales[j])) for j, p in columns.items()) < _FOLDED_OCTAVES
+        octaves = math.fsum(abs(p * math.log2(scales[j])) for j, p in columns.items())
+        folds = octaves < _FOLDED_OCTAVES
         leading: list[tuple[Node, float]] = []
         for j, power in sorted(columns.items()):
             column, scale = Column(j, float(shifts[j])), float(scales[j])
@@ -181,7 +184,9 @@ def _product(coefficient: float, factors: list[tuple[Node, float]]) -> Node:
 
 
 def _sum(parts: list[Node]) -> Node:
-    constant = max(min(sum((p for p in parts if isinstance(p, float)), 0.0), LARGEST), -LARGEST)
+    # In order, which `sum` is not from Python 3.12 on. `fsum` would raise on an overflow.
+    constant = reduce(add, (p for p in parts if isinstance(p, float)), 0.0)
+    constant = max(min(constant, LARGEST), -LARGEST)
     kept: list[Node] = [part for part in parts if not isinstance(part, float)]
     if constant != 0 or not kept:
         kept.append(constant)
