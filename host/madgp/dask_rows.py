@@ -1,7 +1,8 @@
 """Rows that stay on a Dask cluster. Only samples and sums come back."""
 
 from collections.abc import Callable, Iterable
-from typing import Any
+from copy import copy
+from typing import Any, Self
 
 import dask
 import dask.array as da
@@ -11,7 +12,17 @@ from distributed import Client, KilledWorker, get_client
 from numpy.typing import NDArray
 
 from madgp.errors import DeviceError
-from madgp.rows import BLOCK_ROWS, ArrayRows, Block, Result
+from madgp.rows import (
+    BLOCK_ROWS,
+    NOWHERE,
+    ArrayRows,
+    Block,
+    Places,
+    Result,
+    joined,
+    skipping,
+    within_block,
+)
 
 
 def current_client() -> Client | None:
@@ -72,8 +83,8 @@ def distinct(array: Any) -> NDArray[Any]:
     return np.concatenate(found)
 
 
-def _apply(function: Callable[[Block], Result], rows: ArrayRows) -> Result:
-    return function(rows.take(slice(None)))
+def _apply(function: Callable[[Block], Result], rows: ArrayRows, left_out: Places) -> Result:
+    return rows.without(left_out).map_blocks(function)[0]
 
 
 class DaskRows:
@@ -85,29 +96,35 @@ class DaskRows:
         parts = zip(*(array.to_delayed().ravel() for array in blocked), strict=True)
         self._blocks = [dask.delayed(ArrayRows)(*part) for part in parts]
         self._count, self._client = len(X), current_client()
+        self._left_out = NOWHERE
         self.backend = "auto"  # the back end that leaves these rows where they are
         if self._client:
             self.backend = "dask"
             self._blocks = self._client.persist(self._blocks)
 
     def __len__(self) -> int:
-        return self._count
+        return self._count - len(self._left_out)
 
-    def take(self, indices: NDArray[np.int64]) -> Block:
-        owners, places = np.divmod(indices, BLOCK_ROWS)
+    def take(self, indices: Places) -> Block:
+        owners, places = np.divmod(skipping(indices, self._left_out), BLOCK_ROWS)
         order = np.argsort(owners, kind="stable")
         numbers, starts = np.unique(owners[order], return_index=True)
         shares = zip(numbers, np.split(places[order], starts[1:]), strict=True)
         taken = computed((self._blocks[number].take(rows) for number, rows in shares), self._client)
-        back = np.argsort(order)
-        X, Y, weights = zip(*taken, strict=True)
-        joined = None if weights[0] is None else np.concatenate(weights)[back]
-        return Block(np.concatenate(X)[back], np.concatenate(Y)[back], joined)
+        return joined(taken).pick(np.argsort(order))
+
+    def without(self, places: Places) -> Self:
+        fewer = copy(self)
+        fewer._left_out = places
+        return fewer
 
     def lazily(self, function: Callable[[Block], Any]) -> list[Any]:
         """`map_blocks` as delayed values."""
         shared = dask.delayed(function, traverse=False)
-        return [dask.delayed(_apply)(shared, block) for block in self._blocks]
+        return [
+            dask.delayed(_apply)(shared, block, within_block(self._left_out, k * BLOCK_ROWS))
+            for k, block in enumerate(self._blocks)
+        ]
 
     def map_blocks(self, function: Callable[[Block], Result]) -> list[Result]:
         return computed(self.lazily(function), self._client)

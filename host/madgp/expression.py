@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -70,6 +70,10 @@ def walk(expression: Expression) -> Iterator[Expression]:
         for arg in expression.args:
             yield from walk(arg)
     yield expression
+
+
+def variables_of(expressions: Iterable[Expression]) -> set[int]:
+    return {n.index for each in expressions for n in walk(each) if isinstance(n, Variable)}
 
 
 def rewrite(expression: Expression, rule: Callable[[Expression], Expression]) -> Expression:

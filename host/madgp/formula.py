@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from madgp.expression import Array, Expression
+from madgp.expression import Array, Expression, variables_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +33,11 @@ class Formula:
     coefficients: Array
     intercepts: Array
     size: int  # about the count of nodes in the printed formula
-    error: float  # held-out squared error as a share of the targets' variance: 1 − R²
+    error: float  # on the training rows, as a share of a constant's: under squared loss, 1 − R²
+
+    @property
+    def variables(self) -> set[int]:
+        return variables_of(self.terms)
 
 
 def front_with(best: int, points: Sequence[tuple[int, float]], least_gain: float = 0) -> list[int]:
@@ -44,7 +48,9 @@ def front_with(best: int, points: Sequence[tuple[int, float]], least_gain: float
     front: list[int] = []
     for i in sorted(range(len(points)), key=lambda i: points[i]):
         size, error = points[i]
-        fits = size > points[best][0] or (size < points[best][0] and error > points[best][1])
+        fits = size > points[best][0] or (
+            size < points[best][0] and error > points[best][1] + least_gain
+        )
         is_gain = error + least_gain < (points[front[-1]][1] if front else np.inf)
         if i == best or (fits and is_gain):
             front.append(i)

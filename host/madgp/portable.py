@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from madgp.compiled import shared
+from madgp.compiled import on_cpu, shared
 from madgp.expression import Array
 
 _ROUNDER = 1.5 * 2.0**52
@@ -26,6 +26,22 @@ _SIN = tuple((-1) ** k / math.factorial(2 * k + 1) for k in range(10, -1, -1))
 def total(values: Array) -> float:
     """The exact sum, rounded once."""
     return math.fsum(values.tolist())
+
+
+def running_total(values: Array, axis: int = -1) -> Array:
+    """The sums along an axis, added in order. NumPy's `sum` leaves the order open."""
+    return np.asarray(np.add.accumulate(values, axis=axis).take(-1, axis=axis))
+
+
+def mean_of(values: Array, weights: Array) -> Array:
+    """The weighted means along the last axis. Equal values give that very value."""
+    heaviest = values[..., [np.argmax(weights)]]
+    shares = weights / running_total(weights)
+    return np.asarray(heaviest[..., 0] + running_total((values - heaviest) * shares))
+
+
+def variance_of(values: Array, weights: Array) -> Array:
+    return mean_of(np.square(values - mean_of(values, weights)[..., None]), weights)
 
 
 @shared
@@ -59,6 +75,18 @@ def exp(x: float) -> float:
 
 
 @shared
+def _take_exps(values: Array) -> None:
+    for i in range(len(values)):
+        values[i] = exp(values[i])
+
+
+def exps(values: Array) -> Array:
+    result = np.array(values, np.float64, order="C")
+    on_cpu(_take_exps)(result.reshape(-1))
+    return result
+
+
+@shared
 def log(x: float) -> float:
     """For a positive, normal x."""
     bits = np.float64(x).view(np.int64) & 0x7FFF_FFFF_FFFF_FFFF
@@ -66,6 +94,19 @@ def log(x: float) -> float:
     m = np.int64(bits - (k << 52)).view(np.float64)
     s = (m - 1.0) / (m + 1.0)
     return float(k * _LN2_HIGH + (s * _horner(_ATANH, s * s) + k * _LN2_LOW))
+
+
+@shared
+def _take_logs(values: Array) -> None:
+    for i in range(len(values)):
+        values[i] = log(values[i]) if values[i] < math.inf else values[i]
+
+
+def logs(values: Array) -> Array:
+    """Each one's logarithm. Anything below 1e-300 counts as that."""
+    result = np.maximum(values, 1e-300, order="C")
+    on_cpu(_take_logs)(result.reshape(-1))
+    return result
 
 
 @shared

@@ -110,6 +110,22 @@ def test_a_whole_evolution_is_the_cpus(search):
     assert runs[0] == runs[1]
 
 
+@pytest.mark.parametrize("loss", ["auto", "relative", "poisson", "robust"])
+def test_so_is_one_under_each_loss(loss, monkeypatch):
+    monkeypatch.setattr("madgp.search.terms.search.FIRST_ERA", 2)  # for new weights
+    X = np.random.default_rng(0).uniform(1, 3, (21 if SMALL else 1500, 2))
+    rows = ArrayRows(X, np.exp(X[:, :1] * np.sin(X[:, 1:]) + X[:, 1:]))
+    settings = Settings(seed=3, population_size=8 if SMALL else 64, loss=loss)
+    runs = []
+    for name in ("cuda", "cpu"):
+        with open_backend(name, MAD10) as backend:
+            run = TermsSearch(rows, settings, backend)
+            history = [run.step() for _ in range(3)]
+            runs.append((history, {key: a.tobytes() for key, a in run.snapshot().items()}))
+    assert runs[0][0][-1].error < 0.9
+    assert runs[0] == runs[1]
+
+
 def test_a_wrong_operator_is_named_and_stops_the_back_end(monkeypatch):
     from madgp.backends.cuda import known_answers
     from madgp.backends.cuda.backend import CudaBackend

@@ -225,7 +225,7 @@ def test_a_worker_killed_mid_run_changes_nothing(quick, big, client, monkeypatch
     expected, step, killed = quick(backend="cpu", **SHARDED).fit(X, y), TermsSearch.step, []
 
     def stepping(search):
-        if search.generation == 2:
+        if search.generation == 2 and isinstance(search._backend, DaskBackend) and not killed:
             shard = search._backend._shards[0][1]
             holder = client.who_has([shard])[shard.key][0]
             killed.append(client.run(os.getpid, workers=[holder])[holder])
@@ -235,3 +235,12 @@ def test_a_worker_killed_mid_run_changes_nothing(quick, big, client, monkeypatch
     monkeypatch.setattr(TermsSearch, "step", stepping)
     model = quick(**SHARDED).fit(da.from_array(X, chunks=40_000), y)
     assert killed and same_run(model, expected)
+
+
+@pytest.mark.parametrize("loss", ["auto", "relative", "poisson", "robust"])
+def test_each_loss_gives_the_cpu_model_and_score(quick, big, client, loss):
+    X, y = big[0], np.exp(big[1] / 3)
+    lazy = quick(loss=loss, **SHARDED).fit(da.from_array(X, chunks=50_000), y)
+    local = quick(loss=loss, backend="cpu", **SHARDED).fit(X, y)
+    assert same_run(lazy, local) and lazy.validation_score_ == local.validation_score_
+    assert lazy.outlier_rows_.tolist() == [5, 6, BLOCK_ROWS + 9]

@@ -31,6 +31,14 @@ def test_a_checkpoint_of_version_1_goes_on(search, tmp_path):
     model = run(search, 5, path)
     assert model.n_generations_ == 5
     assert model.progress_[0] == before.history[0]
+    assert model.progress_[-1].error < 1.2 * before.history[-1].error
+
+
+@pytest.mark.parametrize("search", ["terms", "paper"])
+def test_a_checkpoint_of_version_2_goes_on(search, tmp_path):
+    path = shutil.copy(FORMATS / f"{search}-2.npz", tmp_path)
+    before = RunState.read(path)
+    assert run(search, 5, path).n_generations_ == 5
     layouts = [{k: v.dtype for k, v in s.snapshot.items()} for s in (before, RunState.read(path))]
     assert layouts[0] == layouts[1], "a new layout needs a new VERSION and a migration"
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from madgp import M5GPClassifier, MadgpError
-from madgp.estimators import checkpoint, running
+from madgp.estimators import checkpoint, running, validation
 from madgp.rows import BLOCK_ROWS, ArrayRows
 from madgp.search.terms.search import TermsSearch
 
@@ -51,10 +51,57 @@ def test_a_warm_start_ends_where_one_run_would(quick, table, search, was_warm):
 
 
 def test_a_warm_start_repeats_no_generation(quick, table, during):
-    model = quick(generations=3, warm_start=True).fit(*table)
+    model = quick(generations=3, warm_start=True, validate=False).fit(*table)
     during(1, pytest.fail)
     assert model.set_params(generations=5).fit(*table).n_generations_ == 5
     assert model.set_params(deploy="same").fit(*table).n_generations_ == 5
+
+
+def test_a_checkpoint_keeps_the_validation_and_the_rows_set_aside(quick, table, tmp_path, during):
+    X, y = table[0].mask(table[0].index.to_series() == 7, -9999), table[1]
+    with pytest.warns(UserWarning, match="set aside"):
+        first = quick(checkpoint=tmp_path / "run").fit(X, y)
+        during(1, pytest.fail)
+        again = quick(checkpoint=tmp_path / "run").fit(X, y)
+    assert again.validation_score_ == first.validation_score_ > 0.9
+    assert again.outlier_rows_.tolist() == [7]
+
+
+@pytest.mark.parametrize("loss", ["auto", "poisson", "robust"])
+def test_a_run_in_parts_keeps_its_notable_rows_and_weights(quick, loss):
+    rng = np.random.default_rng(0)
+    X = np.column_stack([rng.uniform(1, 5, 6000), np.arange(6000) % 600 == 1])
+    y = (X[:, 0] ** 2 + 30 * X[:, 1]) * rng.lognormal(0, 0.02, 6000)
+    parts = quick(loss=loss, generations=70, warm_start=True).fit(X, y)
+    whole = quick(loss=loss, generations=130).fit(X, y)
+    assert everything(parts.set_params(generations=130).fit(X, y)) == everything(whole)
+    assert parts.validation_score_ == whole.validation_score_
+
+
+def test_ctrl_c_during_validation_keeps_the_model(quick, table, monkeypatch):
+    whole, folds_of = quick().fit(*table), validation.folds_of
+
+    def interrupting(*arguments):
+        signal.raise_signal(signal.SIGINT)
+        return folds_of(*arguments)
+
+    monkeypatch.setattr(validation, "folds_of", interrupting)
+    cut = quick().fit(*table)
+    assert everything(cut) == everything(whole) and cut.validation_score_ > 0.9
+
+
+def test_max_time_leaves_room_for_validation(quick, table, monkeypatch):
+    ticks, step = [0.0], TermsSearch.step
+
+    def stepping(search):
+        ticks[0] += 1
+        return step(search)
+
+    monkeypatch.setattr(TermsSearch, "step", stepping)
+    monkeypatch.setattr("time.monotonic", lambda: ticks[0])
+    model = quick(generations=10**9, max_time=400).fit(*table)
+    assert 150 < model.n_generations_ < 250 and ticks[0] <= 400
+    assert model.validation_score_ > 0.98
 
 
 def test_a_checkpoint_resumes_on_another_back_end(quick, rings, tmp_path):
@@ -103,6 +150,8 @@ def test_a_checkpoint_of_another_run_is_refused_and_kept(quick, table, tmp_path,
         ({"random_state": 1}, y, "differs in its seed"),
         ({"primitives": "mad04"}, y, "differs in its primitives"),
         ({"operators": "add mul"}, y, "differs in its operators"),
+        ({"loss": "relative"}, y, "differs in its loss"),
+        ({"outliers": "keep"}, y, "differs in its outliers"),
         ({"generations": 2}, y, "already done 8 generations"),
     ]:
         with pytest.raises(MadgpError, match=message):
@@ -138,9 +187,15 @@ def test_ctrl_c_returns_the_best_so_far(quick, table, during):
 def test_ctrl_c_waits_for_no_pass_over_many_rows(quick, during, monkeypatch):
     X = np.sort(np.random.default_rng(0).uniform(1, 2, (3 * BLOCK_ROWS, 1)), axis=0)
 
+    map_blocks = ArrayRows.map_blocks
+
+    def only_samples(rows, function):
+        assert len(rows) <= BLOCK_ROWS
+        return map_blocks(rows, function)
+
     def interrupt():
         signal.raise_signal(signal.SIGINT)
-        monkeypatch.setattr(ArrayRows, "map_blocks", pytest.fail)
+        monkeypatch.setattr(ArrayRows, "map_blocks", only_samples)
 
     during(4, interrupt)
     with pytest.warns(UserWarning, match="interrupted"):

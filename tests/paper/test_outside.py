@@ -88,7 +88,7 @@ class FakeCuml(RegressorMixin, BaseEstimator):
 
 def test_cumls_learners_get_the_back_ends_own_arrays(monkeypatch):
     def asarray(array):
-        assert isinstance(array, OnDevice) or array.shape == (60, 1), "only the target is uploaded"
+        assert isinstance(array, OnDevice) or array.shape[1:] == (1,), "only the target is uploaded"
         return array.view(OnDevice)
 
     monkeypatch.setitem(sys.modules, "cupy", SimpleNamespace(asarray=asarray))

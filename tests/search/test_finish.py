@@ -7,10 +7,11 @@ import pytest
 
 from madgp.expression import Constant, Variable, call, compute, walk
 from madgp.rows import Block
-from madgp.search.finish.least_squares import all_groups, group_products, held_out_squares, sweep
+from madgp.search.finish.least_squares import all_groups, group_products, sweep
 from madgp.search.finish.polish import Polisher
 from madgp.search.finish.tape import Tape
 from madgp.search.finish.writing import simplify
+from madgp.search.losses import Loss
 from madgp_golden.operators import Op
 
 X = np.random.default_rng(0).uniform(1, 2, (300, 3))
@@ -85,21 +86,18 @@ def test_a_tape_gives_values_and_derivatives():
 
 
 @pytest.mark.parametrize("rows", [21, 256, 301])
-def test_least_squares_and_held_out_error(rows):
+def test_least_squares(rows):
     rng = np.random.default_rng(rows)
     columns, weights = rng.normal(size=(4, rows)), rng.uniform(1, 2, rows)
     A, b = (columns[:3] * np.sqrt(weights)).T, columns[3] * np.sqrt(weights)
     products = group_products(columns, weights)
     np.testing.assert_allclose(sweep(all_groups(products), 3)[:3, 3], np.linalg.lstsq(A, b)[0])
-    folds = [np.arange(rows) % 8 == group for group in range(8)]
-    wanted = sum(((A[f] @ np.linalg.lstsq(A[~f], b[~f])[0] - b[f]) ** 2).sum() for f in folds)
-    assert held_out_squares(products, 3)[0] == pytest.approx(wanted)
 
 
 def polished_constants(amplitude, rate, noise):
     target = amplitude * np.sin(rate * X[:, 0]) + np.random.default_rng(2).normal(0, noise, len(X))
     start = add(mul(c(amplitude * 1.0123), call(Op.SIN, mul(c(rate * 0.9987), x))), c(0.0123))
-    model = Polisher(Block(X, target[:, None], None), target.std(), BOX, 0.01).finish(start)
+    model = Polisher(Block(X, target[:, None], None), Loss(), BOX, 0.01).finish(start)
     return sorted(node.value for node in walk(model) if isinstance(node, Constant))
 
 

@@ -46,7 +46,7 @@ def test_an_interval_holds_every_value_and_little_else(gene):
     rng = np.random.default_rng(1)
     safe = 0
     for a, b in np.sort(rng.uniform(-3, 6, (40, 2, 2))):
-        low, high = bound(gene, *a, *b)
+        low, high = bound(gene, *a, *b, 1e30)
         if low <= high:
             safe += 1
             xs, ys = np.linspace(*a, 60), [*b, np.clip(0, *b)]
@@ -58,5 +58,5 @@ def test_an_interval_holds_every_value_and_little_else(gene):
 
 @pytest.mark.parametrize("gene", [genes.DIV, genes.LOG, genes.SQRT, genes.power_gene(-1)])
 def test_a_pole_or_a_domain_error_is_unsafe(gene):
-    low, high = bound(gene, -1.0, 1.0, -1.0, 1.0)
+    low, high = bound(gene, -1.0, 1.0, -1.0, 1.0, 1e30)
     assert low > high

@@ -8,11 +8,12 @@ from madgp import M5GPRegressor
 from madgp.backends import open_backend
 from madgp.backends.base import column_count
 from madgp.compiled import on_cpu
-from madgp.expression import Call, Variable, compute, walk
+from madgp.expression import Call, compute, walk
 from madgp.rows import ArrayRows, Block
 from madgp.search.base import Settings
 from madgp.search.finish.tape import Tape
 from madgp.search.genes import DIV, MUL, SIN, constant_gene, decode
+from madgp.search.outliers import Screen
 from madgp.search.problem import SAMPLE_ROWS, Problem
 from madgp.search.sampling import sample_order
 from madgp.search.terms import evidence, state
@@ -192,24 +193,28 @@ def test_samples_hold_distinct_rows():
         assert order.max() < rows
 
 
-def test_heavy_tails_are_not_outliers():
-    skewed = np.random.default_rng(4).lognormal(0, 1.5, (5000, 3))
-    assert Problem(ArrayRows(skewed[:, :2], skewed[:, 2:]), Settings(0)).outliers <= 1
+def suspects(table):
+    block = Block(table[:, :-1], table[:, -1:], None)
+    return Screen.of(block).sides(block).any(axis=1).sum()
+
+
+def test_heavy_tails_are_not_suspect():
+    assert suspects(np.random.default_rng(4).lognormal(0, 1.5, (5000, 3))) <= 1
 
 
 @pytest.mark.parametrize(
-    ("far_values", "set_aside"), [([9e3, 7e3], 2), ([-999] * 5, 5), ([90, 91, 92], 0)]
+    ("far_values", "count"),
+    [([9e3, 7e3], 2), ([-999] * 5, 5), ([-999] * 150 + [999] * 20, 170), ([90, 91, 92], 0)],
 )
-def test_only_isolated_or_marker_values_are_outliers(far_values, set_aside):
+def test_only_isolated_or_marker_values_are_suspect(far_values, count):
     table = np.random.default_rng(5).normal(size=(2000, 2))
     table[: len(far_values), 1] = far_values
-    assert Problem(ArrayRows(table[:, :1], table[:, 1:]), Settings(0)).outliers == set_aside
+    assert suspects(table) == count
 
 
 def test_rows_that_err_alike_count_for_less():
     def redundancy(residuals, order=slice(None)):
-        y = 5 * X[:, :1] + residuals[:, None]
-        return evidence.redundancy(Variable(0), Block(5 * X[order], y[order], None))
+        return evidence.redundancy(residuals[order], (5 * X[:, 0] + residuals)[order])
 
     assert redundancy(NOISE) < 1.2
     assert redundancy(NOISE, np.argsort(5 * X[:, 0] + NOISE)) < 1.2

@@ -36,7 +36,13 @@ def tasks(
     for seed, (name, problem), tuned, primitives in cases:
         key = suite.key | {"generations": generations or "default", "tuned": tuned}
         key |= set_key(primitives) | {"name": name, "seed": seed}
-        model = M5GPRegressor(backend="cpu", generations=generations, random_state=seed)
+        model = M5GPRegressor(
+            backend="cpu",
+            generations=generations,
+            random_state=seed,
+            validate=False,
+            undefined="clamp",
+        )
         model.set_params(primitives=primitives, tune_constants=tuned)
         yield Task(key, partial(_run, model, problem))
 

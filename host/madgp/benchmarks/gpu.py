@@ -52,7 +52,9 @@ def _fit(
     X = rng.uniform(size=(rows, COLUMNS))
     a, b, c, d, e = X.T[:5]
     y = 10 * np.sin(np.pi * a * b) + 20 * (c - 0.5) ** 2 + 10 * d + 5 * e + rng.normal(size=rows)
-    model = M5GPRegressor(backend=name, primitives=primitives, search_rows="all", random_state=0)
+    model = M5GPRegressor(
+        backend=name, primitives=primitives, search_rows="all", random_state=0, validate=False
+    )
     model.set_params(n_jobs=1, generations=1).fit(X[:WARM_UP_ROWS], y[:WARM_UP_ROWS])  # compiles
     seconds = _seconds(partial(model.set_params(generations=generations).fit, X, y))
     return seconds, model.export("text")

@@ -18,7 +18,7 @@ def measure(rows: int, threads: int, generations: int | None, rounds: int) -> pd
             for count, n_jobs in ((rows, 1), (rows, threads), (10 * rows, 1)):
                 X, y = make_friedman1(count, noise=1.0, random_state=0)
                 model = M5GPRegressor(backend="cpu", generations=generations, random_state=0)
-                model.set_params(search_rows=search_rows, n_jobs=n_jobs)
+                model.set_params(search_rows=search_rows, n_jobs=n_jobs, validate=False)
                 case = {"search_rows": search_rows, "rows": count, "threads": n_jobs}
                 runs.append(case | timed_fit(model, X, y))
     cases = pd.DataFrame(runs).groupby(["search_rows", "rows", "threads"], sort=False)

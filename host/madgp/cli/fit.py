@@ -1,5 +1,6 @@
 """`madgp fit`."""
 
+import math
 import sys
 import time
 from pathlib import Path
@@ -74,8 +75,11 @@ def _print_model(estimator: Any) -> None:
             else "of the top score"
         )
         print(f"{estimator.targets_[0]} is the class {rule}")
-    measure = "accuracy" if model.discriminant else "R²"
-    print(f"size {model.linear.size}, held-out {measure} {1 - model.linear.error:.6f}")
+    measure, score = "accuracy" if model.discriminant else "R²", estimator.validation_score_
+    verdict = "not validated" if math.isnan(score) else f"held-out {measure} {score:.6f}"
+    if not math.isnan(error := estimator.relative_error_):
+        verdict += f", typical relative error {100 * error:.3g}%"
+    print(f"size {model.linear.size}, {verdict}")
 
 
 def _deliver(estimator: Any, front: bool, out: Path | None) -> None:
@@ -119,6 +123,13 @@ def fit(
     ] = "exact",
     undefined: Annotated[str, _output(UNDEFINED_HELP)] = "nan",
     seed: Annotated[int, _search("One seed gives one model.")] = 0,
+    loss: Annotated[
+        str, _search("The noise: auto, squared, relative, poisson or robust.")
+    ] = "auto",
+    outliers: Annotated[
+        str, _search("auto sets aside far rows that nothing explains; or keep.")
+    ] = "auto",
+    validate: Annotated[bool, _search("Estimate the score on fresh rows.")] = True,
     generations: Annotated[int | None, _search("How many in all.")] = None,
     population_size: Annotated[int | None, _search("Formulas in a generation.")] = None,
     max_size: Annotated[int | None, _search("The most nodes in a formula.")] = None,
@@ -137,7 +148,9 @@ def fit(
     ] = False,
     backend: Annotated[str, _running("auto, cpu, cuda, golden, sim, fpga:PORT or dask.")] = "auto",
     n_jobs: Annotated[int, _running("Threads; -1 is one for each core.")] = -1,
-    max_time: Annotated[float | None, _running("Stop the search after these seconds.")] = None,
+    max_time: Annotated[
+        float | None, _running("Seconds for the search and its validation.")
+    ] = None,
     checkpoint: Annotated[Path | None, _running("Keep the run here, and resume from it.")] = None,
 ) -> None:
     """Find a formula for a column of a table."""
@@ -168,6 +181,9 @@ def fit(
         configuration=configuration,
         deploy=deploy,
         undefined=undefined,
+        loss=loss,
+        outliers=outliers,
+        validate=validate,
         selection=selection,
         search_rows=int(search_rows) if search_rows.isdecimal() else search_rows,
         tune_constants=tune_constants,

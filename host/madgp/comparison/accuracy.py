@@ -42,7 +42,9 @@ def scores(estimator: Any, sets: Mapping[str, Any], X: Any, y: Any, seeds: range
     for seed in seeds:
         A, held_A, b, held_b = train_test_split(X, y, random_state=seed % 2**32)
         for name, choice in sets.items():
-            model = clone(estimator).set_params(primitives=choice, deploy="same", random_state=seed)
+            model = clone(estimator).set_params(
+                primitives=choice, deploy="same", validate=False, random_state=seed
+            )
             table[name].append(model.fit(A, b).score(held_A, held_b))
     return pd.DataFrame(table, index=seeds)
 

@@ -2,7 +2,6 @@
 
 import copy
 import math
-import time
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -18,18 +17,18 @@ from madgp import exports
 from madgp.columns import Layout, as_frame
 from madgp.errors import MadgpError
 from madgp.estimators import display, predicting, saving
-from madgp.estimators.checkpoint import RunState, identify
+from madgp.estimators.checkpoint import RunState
 from madgp.estimators.data import Data, by_parts
 from madgp.estimators.finishing import Finisher
+from madgp.estimators.fitting import Fit
 from madgp.estimators.parameters import Parameters
-from madgp.estimators.running import HurriedRows, Report, Stop, run
+from madgp.estimators.running import Clock, Stop
+from madgp.estimators.validation import Validation
 from madgp.exports.infix import as_text
 from madgp.expression import Array
 from madgp.files import PathLike, check_writable
-from madgp.models.model import Context, Model
-from madgp.primitives import EXACT, find_primitives, fingerprint_of
-from madgp.rows import ArrayRows, Rows
-from madgp.search.base import Outcome, Progress, Settings
+from madgp.models.model import Model
+from madgp.search.base import Progress
 
 
 class M5GPEstimator(Parameters, BaseEstimator, ABC):  # type: ignore[misc]
@@ -40,11 +39,14 @@ class M5GPEstimator(Parameters, BaseEstimator, ABC):  # type: ignore[misc]
     chosen_: int
     progress_: list[Progress]
     seed_: int
+    loss_: str
     n_outliers_: int
+    outlier_rows_: pd.Index
     stopped_by_: Stop
     _state: RunState | None = None
     _is_loaded = False  # from a saved model, which holds no search to go on with
-    _checkpoint_error: OSError | None = None  # why the last write of the checkpoint failed
+    _validation: Validation
+    _validated: int  # the model of the front that it is of
     _learner: Any = None  # the paper search's outside learner, once fitted
 
     @abstractmethod
@@ -56,32 +58,26 @@ class M5GPEstimator(Parameters, BaseEstimator, ABC):  # type: ignore[misc]
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Search for formulas. X may be an array, a DataFrame or a Dask collection."""
-        started = time.monotonic()
         self._settings(0)
-        earlier, self._checkpoint_error = self._earlier_state(), None
+        clock, earlier = Clock(self.max_time), self._earlier_state()
         seed = self._seed(earlier)
         data = self._read(X, y, sample_weight)
-        rows, settings = data.rows(), self._settings(seed)
-        rows = HurriedRows(rows) if isinstance(rows, ArrayRows) else rows
-        with display.reporter(self.verbose) as report:
-            outcome, progress, stop, state = self._search(rows, settings, earlier, started, report)
-            labels = () if data.classes is None else tuple(data.classes.tolist())
-            context = Context(
-                data.layout.columns, np.zeros(0), self.deploy, self.primitives, labels
-            )
-            self.models_, self.chosen_ = self._finish(Finisher(rows, outcome, seed, context), data)
+        with display.reporter(self.verbose) as report, clock.deferring_interrupts():
+            remedy = "set warm_start=False" if earlier is self._state else "name a new checkpoint"
+            fit = Fit(self, data, seed, clock, earlier, remedy)
+            outcome = fit.search(report)
+            self.models_, self.chosen_ = fit.finish(outcome, self._finish)
+            self._validation = fit.validate(outcome, self.models_[self.chosen_])
         self.layout_, self.targets_, self.seed_ = data.layout, data.targets, seed
-        self.progress_, self.n_outliers_ = progress, outcome.outliers
-        self.stopped_by_, self._state, self._learner = stop, state, outcome.learner
+        self.progress_, self.stopped_by_, self.loss_ = fit.progress, fit.stop, outcome.loss.name
+        self.outlier_rows_ = data.names_of(fit.set_aside)
+        self.n_outliers_, self._validated = len(self.outlier_rows_), self.chosen_
+        self._state, self._learner = fit.state if self.warm_start else None, outcome.learner
         self._is_loaded = False
-        if outcome.outliers:
-            reason = "each with a value far beyond the rest of its column"
-            warnings.warn(f"set aside {outcome.outliers:,} of the rows, {reason}", stacklevel=2)
-        if stop == "interrupt":
-            done = f"{self.n_generations_} generations"
-            warnings.warn(f"interrupted after {done}: keeping the best so far", stacklevel=2)
-        if self._checkpoint_error:
-            raise self._checkpoint_error
+        for note in fit.notes:
+            warnings.warn(note, stacklevel=2)
+        if fit.checkpoint_error:
+            raise fit.checkpoint_error
         return self
 
     def _earlier_state(self) -> RunState | None:
@@ -96,18 +92,6 @@ class M5GPEstimator(Parameters, BaseEstimator, ABC):  # type: ignore[misc]
             )
         return self._state if self.warm_start else None
 
-    def _write_checkpoint(self, state: RunState, path: PathLike) -> None:
-        """A full disk must not cost the user the run, so `fit` raises only once it has a model."""
-        try:
-            state.write(path)
-        except OSError as error:
-            if not self._checkpoint_error:
-                cause = f"cannot write the checkpoint {path} ({error.strerror})"
-                warnings.warn(f"{cause}: finishing the fit first", stacklevel=2)
-            self._checkpoint_error = error
-        else:
-            self._checkpoint_error = None
-
     def _seed(self, earlier: RunState | None) -> int:
         """A run that is continued keeps the seed that it drew."""
         if isinstance(self.random_state, Integral):
@@ -115,42 +99,6 @@ class M5GPEstimator(Parameters, BaseEstimator, ABC):  # type: ignore[misc]
         if earlier:
             return earlier.seed
         return self.seed_ if self.warm_start and hasattr(self, "seed_") else self._draw_seed()
-
-    def _search(
-        self,
-        rows: Rows,
-        settings: Settings,
-        earlier: RunState | None,
-        started: float,
-        report: Report | None,
-    ) -> tuple[Outcome, list[Progress], Stop, RunState | None]:
-        identity: dict[str, object] = {}
-        if self.warm_start or self.checkpoint is not None:
-            primitives = fingerprint_of(find_primitives(self.primitives)) or EXACT
-            steering = {"search": self.search, "configuration": str(self.configuration)}
-            steering["learner"] = repr(getattr(self, "learner", None))
-            identity = identify(rows, settings, primitives=primitives, **steering)
-        if earlier:
-            remedy = "set warm_start=False" if earlier is self._state else "name a new checkpoint"
-            earlier.check(identity, self.generations, remedy)
-        progress = list(earlier.history) if earlier else []
-        with self._open_backend(rows) as backend:
-            search = self._open_search(rows, settings, backend)
-            if earlier:
-                search.restore(earlier.snapshot)
-
-            def state() -> RunState:
-                return RunState(identity, list(progress), search.snapshot())
-
-            path = self.checkpoint
-            save = None if path is None else lambda: self._write_checkpoint(state(), path)
-            deadline = started + (self.max_time or math.inf)
-            stop = run(search, progress, self.generations, deadline, report, save)
-            if save:
-                save()
-            if isinstance(rows, HurriedRows):
-                rows.is_hurried = stop == "interrupt"
-            return search.outcome(), progress, stop, state() if self.warm_start else None
 
     def _apply(
         self, X: Any, then: Callable[[Array], Any], width: int = 0, dtype: Any = None
@@ -185,6 +133,19 @@ class M5GPEstimator(Parameters, BaseEstimator, ABC):  # type: ignore[misc]
         return self.models_[self.chosen_]
 
     @property
+    def validation_score_(self) -> float:
+        """The R², or accuracy, to expect on fresh rows. NaN for a model that `pick` chose."""
+        check_is_fitted(self)
+        return self._validation.score if self.chosen_ == self._validated else math.nan
+
+    @property
+    def relative_error_(self) -> float:
+        """Likewise the typical relative error, if the loss is relative."""
+        check_is_fitted(self)
+        applies = self.chosen_ == self._validated and self.loss_ == "relative"
+        return self._validation.relative_error if applies else math.nan
+
+    @property
     def n_features_in_(self) -> int:
         check_is_fitted(self)
         return len(self.layout_.inputs)
@@ -209,7 +170,7 @@ class M5GPEstimator(Parameters, BaseEstimator, ABC):  # type: ignore[misc]
 
     @property
     def front_(self) -> pd.DataFrame:
-        """The best formula at each size, with its held-out error. `pick` takes a row's index."""
+        """The best formula at each size, with its training error. `pick` takes a row's index."""
         self._check_has_formula()
         return pd.DataFrame(
             {

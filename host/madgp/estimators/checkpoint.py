@@ -11,12 +11,14 @@ from typing import Any, Self
 import numpy as np
 
 from madgp.errors import MadgpError
+from madgp.estimators.validation import Fold
 from madgp.files import PathLike, replacing
-from madgp.rows import Block, Rows
+from madgp.rows import Block, Places, Rows
 from madgp.search.base import Progress, Settings, Snapshot
+from madgp.search.terms.state import from_version_1
 
 FORMAT = "madgp-checkpoint"
-VERSION = 1
+VERSION = 2
 
 
 def _block_hash(block: Block) -> bytes:
@@ -31,7 +33,16 @@ def identify(rows: Rows, settings: Settings, **others: object) -> dict[str, obje
     """Everything that steers a search. The back end and the threads do not."""
     data = hashlib.sha256(b"".join(rows.map_blocks(_block_hash))).hexdigest()
     operators = settings.operators and sorted(op.label for op in settings.operators)
-    return {"data": data} | asdict(settings) | {"operators": operators} | others
+    steering = {key: value for key, value in asdict(settings).items() if key != "prunes"}
+    return {"data": data} | steering | {"operators": operators} | others
+
+
+def _from_version_1(header: Any, arrays: Snapshot) -> tuple[Any, Snapshot]:
+    """Its search has seen every row, so none can be held out any more."""
+    identity = header["identity"] | {"loss": "auto", "outliers": "auto"}
+    if identity["search"] == "terms":
+        arrays = from_version_1(arrays)
+    return header | {"identity": identity, "may_hold_out": False, "folds": {}}, arrays
 
 
 @dataclass(frozen=True)
@@ -39,6 +50,9 @@ class RunState:
     identity: dict[str, object]
     history: list[Progress]
     snapshot: Snapshot
+    set_aside: Places | None  # None if that is still to be decided
+    may_hold_out: bool
+    folds: dict[str, Fold]  # the finished searches of the validation, by what steered each
 
     @property
     def seed(self) -> int:
@@ -61,7 +75,8 @@ class RunState:
     def write(self, path: PathLike) -> None:
         header = {"format": FORMAT, "version": VERSION}
         header |= {"identity": self.identity, "history": self.history}
-        arrays: dict[str, Any] = {"header": json.dumps(header)}
+        header |= {"may_hold_out": self.may_hold_out, "folds": self.folds}
+        arrays: dict[str, Any] = {"header": json.dumps(header), "set_aside": self.set_aside}
         arrays |= {f"search.{name}": array for name, array in self.snapshot.items()}
         with replacing(path) as stream:
             np.savez_compressed(stream, **arrays)
@@ -75,9 +90,16 @@ class RunState:
                 arrays = {name.removeprefix("search."): array for name, array in archive.items()}
             header = json.loads(str(arrays.pop("header")))
             version = {FORMAT: header["version"]}[header["format"]]
-            if version == VERSION:
+            if version <= VERSION:
+                header, arrays = (
+                    _from_version_1(header, arrays) if version == 1 else (header, arrays)
+                )
+                set_aside = arrays.pop("set_aside", None)
                 history = [Progress(*entry) for entry in header["history"]]
-                return cls(header["identity"], history, arrays)
+                folds = {key: Fold(*fold) for key, fold in header["folds"].items()}
+                return cls(
+                    header["identity"], history, arrays, set_aside, header["may_hold_out"], folds
+                )
         except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, TypeError, ValueError):
             raise MadgpError(
                 f"{path} exists but is not a whole madgp checkpoint: name another file"

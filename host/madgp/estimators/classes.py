@@ -1,6 +1,5 @@
 """Gives each formula of a front a discriminant, and chooses among them on held-out rows."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -104,11 +103,10 @@ def rank(finisher: Finisher, largest_plain: int) -> tuple[list[_Candidate], int]
 class _ClassProducts:
     """For each formula, each class's products of ones and terms over a block."""
 
-    keep: Callable[[Block], Block]
     columns: TermColumns
 
-    def __call__(self, raw: Block) -> list[Array]:
-        block, places = self.keep(raw), self.columns.places
+    def __call__(self, block: Block) -> list[Array]:
+        places = self.columns.places
         sums = [np.zeros((block.Y.shape[1], len(own) + 1, len(own) + 1)) for own in places]
         for label, is_member in enumerate(block.Y.T):
             for strip in block.pick(is_member > 0).strips():
@@ -148,7 +146,7 @@ def _discriminant(
 def classifiers(finisher: Finisher, max_size: int | None) -> tuple[list[Model], int]:
     front, best = rank(finisher, max_size or _plain_size(MAX_PLAIN_COLUMNS))
     columns = TermColumns([c.linear for c in front], finisher.context, finisher.sample)
-    measured = summed(finisher.rows.map_blocks(_ClassProducts(finisher.outcome.keep, columns)))
+    measured = summed(finisher.rows.map_blocks(_ClassProducts(columns)))
     models = []
     for (linear, share, _), own, products in zip(front, columns.places, measured, strict=True):
         fitted = fit_gaussians(products, share)

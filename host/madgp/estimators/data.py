@@ -21,7 +21,7 @@ from madgp.columns import (
 )
 from madgp.errors import MadgpError, needing_extra
 from madgp.expression import Array
-from madgp.rows import ArrayRows, Block, Rows
+from madgp.rows import NOWHERE, ArrayRows, Block, Places, Rows, skipping
 from madgp.search.base import MAX_TARGETS
 from madgp_golden.moments import MAX_ROWS
 
@@ -161,6 +161,7 @@ class Data:
     Y: Any
     weights: Any  # one positive column, or None
     targets: tuple[str, ...]
+    names_of: Callable[[Places], pd.Index]  # of some rows, as the user knows them
     classes: NDArray[Any] | None = None
 
     def rows(self) -> Rows:
@@ -192,8 +193,11 @@ class Data:
 
 
 def read_data(X: Any, y: Any, sample_weight: Any, owner: str, classify: bool) -> Data:
+    X = as_frame(X)
+    index = X.index if isinstance(X, pd.DataFrame) else None
     layout, X = read_columns(X, owner)
     _check_rows(len(X))
+    index = pd.RangeIndex(len(X)) if index is None else index
     y = as_target(y, owner)
     if classify and y.ndim == 2 and len(target_names(y)) > 1:
         raise MadgpError("y has several columns: classify one target at a time")
@@ -216,8 +220,12 @@ def read_data(X: Any, y: Any, sample_weight: Any, owner: str, classify: bool) ->
                 f"X has {len(X):,} rows but {name} has {len(array):,}: with inconsistent numbers "
                 "of samples the rows cannot be matched"
             )
-    X, Y, weights = _counted_rows(X, Y, weights)
-    data = Data(layout, X, Y, weights, names)
+
+    def names_of(places: Places) -> pd.Index:
+        weightless = NOWHERE if weights is None else np.asarray(np.flatnonzero(weights[:, 0] == 0))
+        return index[skipping(places, weightless)]
+
+    data = Data(layout, *_counted_rows(X, Y, weights), names, names_of)
     return _in_canonical_order(_with_classes(data) if classify else data)
 
 
@@ -267,5 +275,9 @@ def _in_canonical_order(data: Data) -> Data:
     if weights is not None and weights.sum() <= SMALL_TABLE and not (weights % 1).any():
         order, weights = order.repeat(weights[order, 0].astype(np.int64)), None
     return replace(
-        data, X=X[order], Y=Y[order], weights=None if weights is None else weights[order]
+        data,
+        X=X[order],
+        Y=Y[order],
+        weights=None if weights is None else weights[order],
+        names_of=lambda places: data.names_of(np.unique(order[places])),
     )

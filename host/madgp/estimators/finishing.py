@@ -1,7 +1,8 @@
 """Turns a search's front into models, the same ones on every back end."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -12,12 +13,14 @@ from madgp.models.core_form import core_values, primitive_columns
 from madgp.models.model import Context, Model
 from madgp.models.notation import Node
 from madgp.models.transcription import Transcriber, shorten
-from madgp.portable import total
-from madgp.rows import Block, Rows, summed
-from madgp.search.base import Outcome
-from madgp.search.finish.least_squares import all_groups, group_products, held_out_squares, sweep
+from madgp.rows import Block
+from madgp.search.base import Outcome, Settings
+from madgp.search.finish.refit import Columns, LinearModel, Refitter, formula_values
 from madgp.search.finish.tape import Tape
-from madgp.search.sampling import sample_order
+from madgp.search.losses import RelativeLoss
+from madgp.search.problem import Problem
+from madgp.search.sampling import Sample
+from madgp_golden.recipe import PrimitiveSet
 
 SAMPLE_ROWS = 4096
 _SAMPLE_CELLS = 2**22
@@ -60,31 +63,18 @@ class TermColumns:
         return primitive_columns(self._terms, X, self._primitives)
 
 
-@dataclass(frozen=True)
-class _Products:
-    """For each formula, the products of ones, terms and targets over a block."""
-
-    keep: Callable[[Block], Block]
-    columns: TermColumns
-    centres: Array  # of the targets
-    spreads: Array
-
-    def __call__(self, raw: Block) -> list[Array]:
-        return summed(map(self._strip, self.keep(raw).strips()))
-
-    def _strip(self, block: Block) -> list[Array]:
-        ones, values = np.ones(len(block.X)), self.columns(block.X)
-        targets = ((block.Y - self.centres) / self.spreads).T
-        stacks = (np.vstack([ones, values[own], targets]) for own in self.columns.places)
-        return [group_products(stack, block.weights) for stack in stacks]
+def _primitive_terms(primitives: str | PrimitiveSet, terms: list[Expression]) -> Columns:
+    return partial(primitive_columns, terms, primitives=primitives)
 
 
 class Finisher:
-    def __init__(self, rows: Rows, outcome: Outcome, seed: int, context: Context) -> None:
+    def __init__(self, outcome: Outcome, seed: int, context: Context) -> None:
         """`context` still lacks its box."""
-        count = min(len(rows), SAMPLE_ROWS, max(_SAMPLE_CELLS // len(context.columns), 256))
-        self.rows, self.outcome = rows, outcome
-        self.sample = outcome.keep(rows.take(sample_order(len(rows), count, seed)))
+        self.rows, self.outcome, self._seed = outcome.rows, outcome, seed
+        count = min(SAMPLE_ROWS, max(_SAMPLE_CELLS // len(context.columns), 256))
+        self.sample = (
+            Sample.drawn(self.rows, count, seed).noting(self.rows, outcome.notable).first()
+        )
         X = self.sample.X
         self.context = replace(context, box=np.array([X.min(axis=0), X.max(axis=0)]))
         self.conditioning: Conditioning = outcome.front[0].conditioning
@@ -97,16 +87,22 @@ class Finisher:
             front = self._refitted_on_primitives(front)
             places = front_with(best, [(linear.size, linear.error) for linear in front])
             front, best = [front[i] for i in places], places.index(best)
-        X, Y, _ = self.sample.pick(slice(_ROUNDING_ROWS))
+        block = self.sample.pick(slice(_ROUNDING_ROWS))
+        X, Y = block.X, block.Y
         centres, spreads = _spans(self.sample.Y.T)
+        # How large each row's noise is, beside the others'.
+        sizes = np.ones_like(Y) / np.sqrt(block.row_weights / block.row_weights.max())[:, None]
+        if isinstance(self.outcome.loss, RelativeLoss):
+            sizes *= np.abs(Y)
+        # An exact law's residuals are rounding errors, and digits below those mean nothing.
+        scales = np.abs(Y) if isinstance(self.outcome.loss, RelativeLoss) else spreads
+        floor = 1e-13 * scales * (centres != self.sample.Y).any(axis=0)
         models = []
         for linear in front:
             formulas = self._transcriber.formulas(linear)
             with np.errstate(all="ignore"):
-                residuals = np.median(np.abs(notation.values(formulas, X) - Y), axis=0)
-            # An exact law's residuals are rounding errors, and digits below those mean nothing.
-            floor = 1e-13 * spreads * (centres != self.sample.Y).any(axis=0)
-            short = shorten(formulas, X, _RESIDUAL_SHARE * residuals + floor)
+                typical = np.median(np.abs(notation.values(formulas, X) - Y) / sizes, axis=0)
+            short = shorten(formulas, X, _RESIDUAL_SHARE * typical * sizes + floor)
             models.append(Model(self.context, targets, short, linear, centres))
         return models, best
 
@@ -120,36 +116,30 @@ class Finisher:
         short = shorten(formulas, X, _FEATURE_SHARE * spreads)
         return Model(self.context, tuple(f"f{k}" for k in range(count)), short, linear, centres)
 
-    def _feels_the_primitives(self, linear: Formula, spreads: Array) -> bool:
-        X = self.sample.X[:_ROUNDING_ROWS]
-        exact = linear.intercepts + np.zeros((len(X), 1))
+    def _feels_the_primitives(self, linear: Formula) -> bool:
+        X, Y, _ = self.sample.pick(slice(_ROUNDING_ROWS))
+        is_relative = isinstance(self.outcome.loss, RelativeLoss)
         with np.errstate(all="ignore"):
-            columns = Tape(linear.terms).columns(self.conditioning.apply(X))
-            for column, coefficients in zip(columns, linear.coefficients.T, strict=True):
-                exact += column[:, None] * coefficients
-            moves = (core_values(linear, X, self.context.primitives) - exact) / spreads
+            moves = core_values(linear, X, self.context.primitives) - formula_values(linear, X).T
+            moves /= Y if is_relative else _spans(self.sample.Y.T)[1]
             return not np.square(moves).max() <= 1e-9 + 1e-6 * linear.error
 
     def _refitted_on_primitives(self, front: list[Formula]) -> list[Formula]:
         """Accurate primitives change nothing that matters, and then simple constants stay."""
-        centres, spreads = _spans(self.sample.Y.T)
-        moved = [f for f in front if f.terms and self._feels_the_primitives(f, spreads)]
+        moved = [linear for linear in front if linear.terms and self._feels_the_primitives(linear)]
         if not moved:
             return front
-        columns = TermColumns(moved, self.context, self.sample)
-        blocks = self.rows.map_blocks(_Products(self.outcome.keep, columns, centres, spreads))
-        measured = summed(blocks)
-        refitted = {}
-        for linear, own, products in zip(moved, columns.places, measured, strict=True):
-            count, whole = 1 + len(own), all_groups(products)
-            solution = sweep(whole, count)[:count, count:]
-            slopes = solution[1:].T / columns.spreads[own]
-            offsets = [total(row * columns.centres[own]) for row in slopes]
-            variances = np.maximum(np.diagonal(sweep(whole, 1))[count:], 1e-300)
-            refitted[linear] = replace(
-                linear,
-                coefficients=slopes * spreads[:, None],
-                intercepts=centres + (solution[0] - offsets) * spreads,
-                error=total(held_out_squares(products, count) / variances) / len(variances),
-            )
+        problem = Problem(self.rows, Settings(self._seed)).seeing(self.conditioning)
+        view, loss, models = problem.view, self.outcome.loss, []
+        for linear in moved:
+            solution = np.vstack([linear.intercepts, linear.coefficients.T]) / view.target_units
+            # A term that a target has dropped stays out.
+            prices = np.where(solution[1:] == 0, 1e100, 0.0)
+            models.append(LinearModel(linear.terms, linear.size, solution, prices=prices))
+        fits = Refitter(problem, loss)(models, partial(_primitive_terms, self.context.primitives))
+        refitted = {
+            linear: fit.model.formula(view, problem.noise(loss).added_to(fit.error))
+            for linear, fit in zip(moved, fits, strict=True)
+            if fit.error < np.inf
+        }
         return [refitted.get(linear, linear) for linear in front]

@@ -13,6 +13,7 @@ from madgp.estimators.classifier import M5GPClassifier
 from madgp.estimators.regressor import M5GPRegressor
 from madgp.estimators.saving import FORMAT, VERSION
 from madgp.estimators.transformer import M5GPTransformer
+from madgp.estimators.validation import Validation
 from madgp.files import PathLike
 from madgp.formula import Conditioning
 from madgp.models.as_json import Json, finite_array, model_from_json, texts
@@ -27,8 +28,9 @@ _KINDS: dict[str, type[M5GPEstimator]] = {
 
 
 def _from_version_1(document: Json) -> Json:
-    """It did not record its columns' kinds, so any is taken."""
-    return document | {"version": 2, "kinds": {}}
+    """It did not record its columns' kinds, so any is taken. It was never validated."""
+    unvalidated = {"validation": [None, None], "validated": document["chosen"]}
+    return document | {"version": 2, "kinds": {}, "loss": "squared"} | unvalidated
 
 
 def _primitives(document: Json, own: PrimitiveSet | None) -> str | PrimitiveSet:
@@ -72,6 +74,8 @@ def _estimator(document: Json, primitives: PrimitiveSet | None) -> M5GPEstimator
     estimator.seed_, estimator.n_outliers_ = int(document["seed"]), int(document["outliers"])
     estimator.progress_ = [Progress(*entry) for entry in document["history"]]
     estimator.stopped_by_, estimator._is_loaded = document["stopped_by"], True
+    estimator.loss_, estimator._validated = str(document["loss"]), int(document["validated"])
+    estimator._validation = Validation(*np.array(document["validation"], np.float64).tolist())
     if isinstance(estimator, M5GPClassifier):
         estimator.classes_ = classes
     return estimator

@@ -17,7 +17,9 @@ from madgp.errors import MadgpError
 from madgp.models.model import UNDEFINED
 from madgp.primitives import find_operators, find_primitives
 from madgp.rows import Rows
+from madgp.search import losses
 from madgp.search.base import Search, Settings
+from madgp.search.sampling import Split
 from madgp_golden.recipe import PrimitiveSet
 
 MAX_POPULATION = 8192
@@ -54,6 +56,9 @@ class Parameters:
     configuration: int | None = None
     deploy: str = "exact"
     undefined: str = "nan"
+    loss: str = "auto"
+    outliers: str = "auto"
+    validate: bool = True
     selection: str = "tournament"
     search_rows: int | Literal["auto", "all"] = "auto"
     tune_constants: bool = True
@@ -69,7 +74,9 @@ class Parameters:
         """M5GP as published, in its configuration 1 to 12."""
         return cls(search="paper", configuration=configuration, **parameters)
 
-    def _open_search(self, rows: Rows, settings: Settings, backend: Backend) -> Search:
+    def _open_search(
+        self, rows: Rows, settings: Settings, backend: Backend, split: Split | None = None
+    ) -> Search:
         check_choice("search", self.search, ["terms", "paper"])
         if self.search == "paper":
             from madgp.search.paper.search import PaperSearch
@@ -79,13 +86,15 @@ class Parameters:
             raise MadgpError("a configuration belongs to the published search: add search='paper'")
         from madgp.search.terms.search import TermsSearch
 
-        return TermsSearch(rows, settings, backend)
+        return TermsSearch(rows, settings, backend, split)
+
+    def _threads(self) -> int:
+        return int(effective_n_jobs(self.n_jobs))
 
     def _open_backend(self, rows: Rows) -> Backend:
-        threads = effective_n_jobs(self.n_jobs)
         name = getattr(rows, "backend", "auto") if self.backend == "auto" else self.backend
         primitives, work = find_primitives(self.primitives), self._work(len(rows))
-        return open_backend(name, primitives, threads=threads, work=work)
+        return open_backend(name, primitives, threads=self._threads(), work=work)
 
     def _work(self, rows: int) -> int:
         """The order of the operators × rows that the search will evaluate."""
@@ -119,6 +128,11 @@ class Parameters:
                 raise MadgpError(f"{name} must be a name, not {getattr(self, name)!r}")
         check_choice("deploy", self.deploy, ["exact", "same"])
         self._undefined()
+        check_choice("loss", self.loss, losses.NAMES)
+        if self.search == "paper" and self.loss not in ("auto", "squared"):
+            raise MadgpError(f"the paper search has no {self.loss} loss: use the terms search")
+        check_choice("outliers", self.outliers, ["auto", "keep"])
+        check_choice("validate", self.validate, [True, False])
         check_choice("tune_constants", self.tune_constants, [True, False])
         check_choice("warm_start", self.warm_start, [True, False])
         search_rows = self.search_rows
@@ -132,4 +146,5 @@ class Parameters:
             selection=self.selection,
             search_rows=search_rows,
             tune_constants=bool(self.tune_constants),
+            loss="squared" if self.search == "paper" else self.loss,
         )

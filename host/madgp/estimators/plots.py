@@ -31,8 +31,8 @@ def _front(axes: Axes, estimator: Any) -> None:
     chosen = front[front["chosen"]]
     axes.plot(front["size"], front["error"], "o-", drawstyle="steps-post", markersize=4)
     axes.plot(chosen["size"], chosen["error"], "*", markersize=14, label="chosen")
-    measure = "share misclassified" if estimator.model_.context.classes else "1 − R²"
-    axes.set(title="Front", xlabel="size", ylabel=f"held-out error ({measure})")
+    measure = "share misclassified" if estimator.model_.context.classes else "share unexplained"
+    axes.set(title="Front", xlabel="size", ylabel=f"{measure} in the training rows")
     axes.legend()
     _scale_errors(axes, front["error"])
 
@@ -40,7 +40,7 @@ def _front(axes: Axes, estimator: Any) -> None:
 def _progress(axes: Axes, estimator: Any) -> None:
     history = estimator.history_
     axes.plot(history["generation"], history["error"], ".-", drawstyle="steps-post", markersize=2)
-    axes.set(title="Progress", xlabel="generation", ylabel="error in the search (1 − R²)")
+    axes.set(title="Progress", xlabel="generation", ylabel="share unexplained in the search")
     _scale_errors(axes, history["error"])
 
 

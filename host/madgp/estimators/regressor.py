@@ -1,6 +1,6 @@
 """The regressor."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,7 @@ from madgp.estimators.finishing import Finisher
 from madgp.models.model import Model
 from madgp.rows import Rows
 from madgp.search.base import Search, Settings
+from madgp.search.sampling import Split
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -35,9 +36,11 @@ class M5GPRegressor(RegressorMixin, M5GPEstimator):  # type: ignore[misc]
         check_is_fitted(self)
         return self._learner
 
-    def _open_search(self, rows: Rows, settings: Settings, backend: Backend) -> Search:
+    def _open_search(
+        self, rows: Rows, settings: Settings, backend: Backend, split: Split | None = None
+    ) -> Search:
         if self.learner is None:
-            return super()._open_search(rows, settings, backend)
+            return super()._open_search(rows, replace(settings, prunes=True), backend, split)
         if self.search != "paper" or self.deploy != "exact":
             raise MadgpError("a learner needs search='paper' and deploy='exact': set both")
         from madgp.search.paper.search import PaperSearch

@@ -1,16 +1,14 @@
 """Steps a search until its budget is spent, its time is up or the user presses Ctrl-C."""
 
+import math
 import signal
 import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Literal
+from typing import Literal, Self
 
-import numpy as np
-from numpy.typing import NDArray
-
-from madgp.rows import BLOCK_ROWS, ArrayRows, Block, Result
+from madgp.rows import BLOCK_ROWS, ArrayRows, Block, Places, Result
 from madgp.search.base import Progress, Search
 from madgp.search.sampling import sample_order
 
@@ -34,7 +32,7 @@ class HurriedRows:
     def __len__(self) -> int:
         return len(self._rows)
 
-    def take(self, indices: NDArray[np.int64]) -> Block:
+    def take(self, indices: Places) -> Block:
         return self._rows.take(indices)
 
     def map_blocks(self, function: Callable[[Block], Result]) -> list[Result]:
@@ -42,28 +40,37 @@ class HurriedRows:
             return [function(self.take(sample_order(len(self), BLOCK_ROWS, 0)))]
         return self._rows.map_blocks(function)
 
+    def without(self, places: Places) -> Self:
+        return type(self)(self._rows.without(places))
 
-@contextmanager
-def _deferred_interrupt(search: Search) -> Iterator[list[bool]]:
-    """Ctrl-C waits for the generation to end, unless there is no model yet or it comes twice."""
-    pressed: list[bool] = []
 
-    def handle(*_: object) -> None:
-        if pressed or search.generation == 0:
+class Clock:
+    """The time that a fit has left. Ctrl-C waits for the generation to end, unless there is no
+    model yet or it comes twice."""
+
+    def __init__(self, max_time: float | None) -> None:
+        self.started = time.monotonic()
+        self.deadline = self.started + (max_time or math.inf)
+        self.has_model = self.is_interrupted = False
+
+    def _handle(self, *_: object) -> None:
+        if self.is_interrupted or not self.has_model:
             raise KeyboardInterrupt
-        pressed.append(True)
+        self.is_interrupted = True
 
-    is_ours = (
-        threading.current_thread() is threading.main_thread()
-        and signal.getsignal(signal.SIGINT) is signal.default_int_handler
-    )
-    if is_ours:
-        signal.signal(signal.SIGINT, handle)
-    try:
-        yield pressed
-    finally:
+    @contextmanager
+    def deferring_interrupts(self) -> Iterator[None]:
+        is_ours = (
+            threading.current_thread() is threading.main_thread()
+            and signal.getsignal(signal.SIGINT) is signal.default_int_handler
+        )
         if is_ours:
-            signal.signal(signal.SIGINT, signal.default_int_handler)
+            signal.signal(signal.SIGINT, self._handle)
+        try:
+            yield
+        finally:
+            if is_ours:
+                signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def _record(history: list[Progress], progress: Progress) -> None:
@@ -77,25 +84,21 @@ def run(
     search: Search,
     history: list[Progress],
     generations: int | None,
-    deadline: float,
-    report: Report | None,
-    save: Callable[[], None] | None,
+    must_stop: Callable[[], Stop | None] = lambda: None,
+    report: Report | None = None,
+    save: Callable[[], None] | None = None,
 ) -> Stop:
-    """`deadline` is by `time.monotonic`. One generation is run whatever it says."""
+    """One generation is run whatever `must_stop` says."""
     next_save = time.monotonic() + CHECKPOINT_SECONDS
-    with _deferred_interrupt(search) as pressed:
-        while search.generation < (planned := generations or search.default_generations):
-            now = time.monotonic()
-            if search.converged:
-                return "converged"
-            if pressed:
-                return "interrupt"
-            if now >= deadline and search.generation:
-                return "max_time"
-            if save and now >= next_save and search.generation:
-                save()
-                next_save = time.monotonic() + CHECKPOINT_SECONDS
-            _record(history, search.step())
-            if report:
-                report(history[-1], planned)
+    while search.generation < (planned := generations or search.default_generations):
+        if search.converged:
+            return "converged"
+        if search.generation and (reason := must_stop()):
+            return reason
+        if save and time.monotonic() >= next_save and search.generation:
+            save()
+            next_save = time.monotonic() + CHECKPOINT_SECONDS
+        _record(history, search.step())
+        if report:
+            report(history[-1], planned)
     return "generations"

@@ -1,14 +1,14 @@
 """What an estimator needs from a search."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
 from numpy.typing import NDArray
 
 from madgp.formula import Formula
-from madgp.rows import Block
+from madgp.rows import NOWHERE, Places, Rows
+from madgp.search.losses import Loss
 from madgp_golden.operators import Op
 
 MAX_TARGETS = 32
@@ -29,6 +29,8 @@ class Settings:
     selection: str = "tournament"
     search_rows: int | Literal["auto", "all"] = "auto"
     tune_constants: bool = True
+    loss: str = "squared"
+    prunes: bool = False  # whether each of several targets drops the terms that it does not need
 
 
 class Progress(NamedTuple):
@@ -40,15 +42,12 @@ class Progress(NamedTuple):
     operations: int  # operators × rows evaluated since generation 0
 
 
-def _every_row(block: Block) -> Block:
-    return block
-
-
 class Outcome(NamedTuple):
     front: list[Formula]  # by rising size and falling error, each refitted on all rows
     best: int  # the chosen one's place in `front`
-    keep: Callable[[Block], Block] = _every_row  # leaves out the outliers
-    outliers: int = 0  # rows set aside because a cell lies far beyond all others in its column
+    rows: Rows  # on which they were fitted
+    loss: Loss = Loss()
+    notable: Places = NOWHERE  # those of the rows that any sample must hold
     learner: Any = None  # the paper search's outside learner, fitted on the winner
 
 
@@ -74,6 +73,10 @@ class Search(ABC):
     @abstractmethod
     def outcome(self) -> Outcome:
         """The models so far. This leaves the state as it is, and needs at least one step."""
+
+    def outcome_for_validation(self) -> Outcome:
+        """As `outcome`, but without a look at the rows that the search was told to hold out."""
+        raise NotImplementedError
 
     @abstractmethod
     def snapshot(self) -> Snapshot: ...

@@ -20,7 +20,6 @@ from madgp.search.genes import (
     exponent_of,
 )
 
-LARGEST_BOUND = 1e30
 WIDEST_ANGLE = 200.0  # a wave with more turns than this is noise to a table of rows
 Interval = tuple[float, float]
 
@@ -70,9 +69,11 @@ def _unchecked(gene: int, low: float, high: float, b_low: float, b_high: float) 
 
 
 @shared
-def bound(gene: int, low: float, high: float, b_low: float, b_high: float) -> Interval:
+def bound(
+    gene: int, low: float, high: float, b_low: float, b_high: float, largest: float
+) -> Interval:
     """The range of an operator or a power. It is empty, low > high, where that is not safe."""
     least, most = _unchecked(gene, low, high, b_low, b_high)
-    if least > -LARGEST_BOUND and most < LARGEST_BOUND:
+    if least > -largest and most < largest:
         return least, most
     return 1.0, -1.0

@@ -1,7 +1,9 @@
 """Prepares raw rows for a search, so that float32 and 18-bit moments can resolve them."""
 
-from dataclasses import dataclass
+import copy
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,17 +11,23 @@ from numpy.typing import NDArray
 from madgp.errors import MadgpError
 from madgp.expression import Array, Expression, Variable, rewrite
 from madgp.formula import Conditioning
-from madgp.portable import total
-from madgp.rows import Block, Rows
+from madgp.portable import logs, mean_of, total, variance_of
+from madgp.rows import NOWHERE, ArrayRows, Block, Places, Rows
 from madgp.search.base import MAX_TARGETS, Settings
-from madgp.search.outliers import Screen
-from madgp.search.sampling import sample_order
+from madgp.search.losses import Loss, PoissonLoss, RelativeLoss, first_loss
+from madgp.search.replicates import MergedRows
+from madgp.search.sampling import NOTABLE, Sample, Split, greatest_rows
 
 SAMPLE_ROWS = 2**14
 SAMPLE_CELLS = 2**24
 RUN_ROWS = 2048
 LARGEST_OFFSET = 256.0  # in spans; a column further from zero is shifted
 PLAIN_OCTAVES = 14  # a column of a size beyond 2**±this is scaled
+# The deviation of a target's logarithm, below which its rows are too alike in size for noise in
+# proportion to differ from noise of one size.
+LEAST_LOG_DEVIATION = 0.15
+# Replicates often share part of their error, so their scatter says only so much about a mean's.
+MOST_SPARE_ROWS = 4
 
 
 def first_twins(X: Array) -> NDArray[np.int64]:
@@ -28,13 +36,20 @@ def first_twins(X: Array) -> NDArray[np.int64]:
     return np.array([firsts.setdefault(x.tobytes(), j) for j, x in enumerate(X.T + 0.0)], np.int64)
 
 
-def _survey(
-    screen: Screen, twins: NDArray[np.int64], block: Block
-) -> tuple[int, Array, Array, list[bool]]:
-    """The rows kept, each column's range, and whether it differs from its seeming twin."""
-    X = screen.keep(block).X
+def _survey(twins: NDArray[np.int64], block: Block) -> tuple[Array, Array, list[bool]]:
+    """The range of each column and target, and whether a column differs from its seeming twin."""
+    X, parts = block.X, block[:2]
     differs = [twin != j and bool((X[:, j] != X[:, twin]).any()) for j, twin in enumerate(twins)]
-    return len(X), X.min(axis=0, initial=np.inf), X.max(axis=0, initial=-np.inf), differs
+    lows = np.concatenate([part.min(axis=0, initial=np.inf) for part in parts])
+    return lows, np.concatenate([part.max(axis=0, initial=-np.inf) for part in parts]), differs
+
+
+def _row_weights(block: Block) -> Array:
+    return block.row_weights
+
+
+def _least_size(block: Block) -> float:
+    return float(np.abs(block.Y).min(initial=np.inf))
 
 
 def _condition(lows: Array, highs: Array) -> Conditioning:
@@ -52,14 +67,13 @@ def _condition(lows: Array, highs: Array) -> Conditioning:
 class View:
     """Turns raw rows into those that a search sees. It is small, so workers can have a copy."""
 
-    screen: Screen
     conditioning: Conditioning
     used: NDArray[np.int64]  # the columns that vary and repeat no other
     target_units: Array  # 1, or a power of two that keeps a target's square in range
     weight_unit: float
 
     def __call__(self, block: Block) -> Block:
-        X, Y, weights = self.screen.keep(block)
+        X, Y, weights = block
         return Block(
             np.ascontiguousarray(self.conditioning.apply(X)[:, self.used]),
             Y / self.target_units,
@@ -73,33 +87,52 @@ class View:
         )
 
 
-class Problem:
-    """What a search knows of its rows. `sample` and `box` are as `view` shows them."""
+class Noise(NamedTuple):
+    """As shares of a constant's error on merged rows."""
 
-    def __init__(self, rows: Rows, settings: Settings) -> None:
-        first = rows.take(np.zeros(1, np.int64))
-        columns, targets = first.X.shape[1], first.Y.shape[1]
+    scatter: float  # within them, which no formula can explain
+    of_a_mean: float
+
+    def added_to(self, error: float) -> float:
+        """An error on the merged rows, as one on those that they stand for."""
+        return (error + self.scatter) / (1 + self.scatter)
+
+
+def draw_sample(rows: Rows, settings: Settings) -> Sample:
+    """With room for the rows that the search is to evaluate, even once a fifth are held out."""
+    columns = rows.take(np.zeros(1, np.int64)).X.shape[1]
+    asked = settings.search_rows if isinstance(settings.search_rows, int) else 0
+    count = max(min(SAMPLE_ROWS, SAMPLE_CELLS // columns), 1024, asked * 4 // 3)
+    return Sample.drawn(rows, count, settings.seed)
+
+
+class Problem:
+    """What a search knows of its rows. `sample` and `box` are as `view` shows them.
+
+    Held rows count towards the box, but stay out of the sample.
+    """
+
+    def __init__(self, rows: Rows, settings: Settings, split: Split | None = None) -> None:
+        self._whole_sample, held = split or Split(draw_sample(rows, settings))
+        columns, targets = (part.shape[1] for part in self._whole_sample.block[:2])
         if targets > MAX_TARGETS:
             raise MadgpError(f"{targets} targets are over the limit of {MAX_TARGETS}: use fewer")
-        asked = settings.search_rows if isinstance(settings.search_rows, int) else 0
-        count = min(len(rows), max(min(SAMPLE_ROWS, SAMPLE_CELLS // columns), 1024, asked))
-        raw = rows.take(sample_order(len(rows), count, settings.seed))
+        self.rows, self.held, self.row_count = rows, held, len(rows)
+        self._drawn = self._whole_sample.skipping(held)
+        self.notable = self._heavy_rows(held)
+        self.raw = self._drawn.noting(rows, self.notable)
+        raw = self.raw.first()
 
-        screen = Screen.of(raw)
-        raw = screen.keep(raw)
         twins = first_twins(raw.X)
-        surveys = rows.map_blocks(partial(_survey, screen, twins))
-        counts, lows, highs, differences = zip(*surveys, strict=True)
-        ends = np.array([np.min(lows, axis=0), np.max(highs, axis=0)])
+        lows, highs, differences = zip(*rows.map_blocks(partial(_survey, twins)), strict=True)
+        all_ends = np.array([np.min(lows, axis=0), np.max(highs, axis=0)])
+        ends, target_ends = np.hsplit(all_ends, [columns])
         conditioning = _condition(*ends)
 
         is_distinct = (twins == np.arange(columns)) | np.any(differences, axis=0)
         used = np.flatnonzero(is_distinct & (ends[0] < ends[1]))
         octaves = np.frexp(np.abs(raw.Y).max(axis=0))[1]
-        self.rows = rows
-        self.row_count = sum(counts)
         self.view = View(
-            screen,
             conditioning,
             used,
             np.ldexp(1.0, np.where(np.abs(octaves) > 100, octaves - 1, 0)),
@@ -107,11 +140,89 @@ class Problem:
         )
         self.sample = self.view(raw)
         self.box = conditioning.apply(ends)[:, used]
+        self.means = mean_of(self.sample.Y.T, self.sample.row_weights)
+        self.deviations = np.sqrt(variance_of(self.sample.Y.T, self.sample.row_weights))
+        self.losses = self._possible_losses(settings.loss, *target_ends)
 
-        Y, weights = self.sample.Y, self.sample.weights
-        shares = np.full(len(Y), 1 / len(Y)) if weights is None else weights / total(weights)
-        self.means = np.array([y[0] + total(shares * (y - y[0])) for y in Y.T])
-        self.deviations = np.sqrt([total(shares * y * y) for y in (Y - self.means).T])
+    def noting(self, notable: Places) -> Self:
+        """With these notable rows in all."""
+        other = copy.copy(self)
+        other.notable, other.raw = notable, self._drawn.noting(self.rows, notable)
+        other.sample = self.view(other.raw.first())
+        return other
+
+    def released(self) -> Self:
+        """With the held rows as good as any other."""
+        if not len(self.held):
+            return self
+        other = copy.copy(self)
+        other.held, other._drawn = NOWHERE, self._whole_sample
+        return other.noting(np.union1d(self.notable, other._heavy_rows(NOWHERE)))
+
+    def on_sample(self, count: int | None = None) -> Self:
+        """With the start of the sample standing for all rows, so that no held row is read."""
+        other, block = copy.copy(self), self.raw.first(count)
+        other.rows, other.sample = ArrayRows(*block), self.view(block)
+        other.notable = np.arange(len(self.notable))
+        return other
+
+    def seeing(self, conditioning: Conditioning) -> Self:
+        """With every column, as a finished formula's terms see them."""
+        other, everything = copy.copy(self), np.arange(len(conditioning.shifts))
+        other.view = replace(self.view, conditioning=conditioning, used=everything)
+        other.sample = other.view(self.raw.first())
+        return other
+
+    def under(self, loss: Loss) -> Self:
+        other = copy.copy(self)
+        other.losses = (loss,)
+        return other
+
+    @property
+    def spare_rows(self) -> int:
+        """The degrees of freedom that replicates add, by showing how large the noise is."""
+        rows = self.rows
+        if not isinstance(rows, MergedRows) or not rows.scatter.any():
+            return 0
+        return min(int(rows.counts.sum()) - len(rows), MOST_SPARE_ROWS)
+
+    def noise(self, loss: Loss) -> Noise:
+        """What replicates show."""
+        rows = self.rows
+        if not isinstance(rows, MergedRows) or not self.spare_rows:
+            return Noise(0.0, 0.0)
+        block = self.view(rows.block)
+        residuals = (
+            loss.residuals(block.Y.T, block.Y.T)[1] * (rows.scatter / self.view.target_units).T
+        )
+        shares = mean_of(np.square(residuals), block.row_weights) / loss.variances(self.sample)
+        scatter = total(shares) / len(shares)
+        return Noise(scatter, scatter * len(rows) / (total(rows.counts) - len(rows)))
+
+    def _heavy_rows(self, barred: Places) -> Places:
+        weights = self._drawn.block.weights
+        if weights is None:
+            return NOWHERE
+        usual = float(np.sort(weights)[len(weights) // 2])
+        return greatest_rows(self.rows, _row_weights, NOTABLE * usual, barred)
+
+    def _possible_losses(self, name: str, lows: Array, highs: Array) -> tuple[Loss, ...]:
+        if name == PoissonLoss.name and lows.min() < 0:
+            raise MadgpError(
+                f"loss='poisson' is for counts, but the target goes down to {lows.min():g}: "
+                "use another loss"
+            )
+        if name == RelativeLoss.name and min(self.rows.map_blocks(_least_size)) == 0:
+            raise MadgpError(
+                "loss='relative' divides by the target, which is 0 in some rows: leave those "
+                "out, or use another loss, such as 'poisson' for counts"
+            )
+        if name == "auto" and ((lows > 0) | (highs < 0)).all():
+            Y = self.sample.Y.T
+            variances = variance_of(logs(np.abs(Y)), np.ones(Y.shape[1]))
+            if variances.min() > LEAST_LOG_DEVIATION * LEAST_LOG_DEVIATION:
+                return Loss(), RelativeLoss()
+        return (first_loss(name, self.sample),)
 
     @property
     def spreads(self) -> Array:
@@ -120,21 +231,22 @@ class Problem:
 
     @cached_property
     def run(self) -> Block:
-        """Some consecutive rows from the middle of the table."""
+        """Some consecutive rows from the middle of the table, less those that are held."""
         count = min(len(self.rows), RUN_ROWS)
-        return self.view(self.rows.take((len(self.rows) - count) // 2 + np.arange(count)))
-
-    @property
-    def outliers(self) -> int:
-        return len(self.rows) - self.row_count
+        places = (len(self.rows) - count) // 2 + np.arange(count)
+        return self.view(self.rows.take(np.setdiff1d(places, self.held)))
 
     def wider_box(self, margin: float, shrink: float) -> Array:
-        """The box grown by a share of its span, but at most `shrink` times nearer to zero."""
+        """The box grown by a share of its span, but at most `shrink` times nearer to zero.
+
+        Each end grows by its own distance from the median, since new rows go where the tail is.
+        """
         lows, highs = self.box
-        growth = margin * (highs - lows)
+        middles = np.sort(self.sample.X[:RUN_ROWS], axis=0)[min(len(self.sample.X), RUN_ROWS) // 2]
+        lower, higher = lows - 2 * margin * (middles - lows), highs + 2 * margin * (highs - middles)
         return np.array(
             [
-                np.where(lows >= 0, np.maximum(lows - growth, lows / shrink), lows - growth),
-                np.where(highs <= 0, np.minimum(highs + growth, highs / shrink), highs + growth),
+                np.where(lows >= 0, np.maximum(lower, lows / shrink), lower),
+                np.where(highs <= 0, np.minimum(higher, highs / shrink), higher),
             ]
         )

@@ -5,6 +5,7 @@ Its identities hold wherever the expression is defined without the rules for spe
 
 from __future__ import annotations
 
+import itertools
 import math
 from typing import NamedTuple
 
@@ -94,7 +95,8 @@ def _factored(x: Sum, exponent: float) -> tuple[Product, float]:
         return (), _raise_number(x.constant, exponent)
     product, lead = x.terms[0]
     if x.is_product:
-        is_plain = len(product) == 1 and product[0][1] in (1, -1) and lead > 0
+        # Only an even power hides its base's sign.
+        is_plain = len(product) == 1 and product[0][1] % 2 != 0 and lead > 0
         if exponent.is_integer() or is_plain:
             powers = tuple((factor, power * exponent) for factor, power in product)
             return powers, _raise_number(lead, exponent)
@@ -189,3 +191,36 @@ def normalise(expression: Expression) -> Sum:
         case Op.AQ:
             return multiply((a, 1.0), (_function(Op.AQ, rest[0]), 1.0))
     return _function(expression.op, a)
+
+
+MOST_EXPANDED = 6  # terms
+
+
+def _summands(x: Sum) -> list[Sum]:
+    return [number(x.constant), *(Sum((term,), 0.0) for term in x.terms[: 2 * MOST_EXPANDED])]
+
+
+def _expanded_product(product: Product, coefficient: float) -> Sum:
+    result = number(coefficient)
+    for factor, exponent in product:
+        base, times = Sum(((((factor, exponent),), 1.0),), 0.0), 1
+        if isinstance(factor, Sum) and factor.is_product:
+            ((inner, lead),) = factor.terms
+            powers = tuple((each, power * exponent) for each, power in inner)
+            base = _expanded_product(powers, _raise_number(abs(lead), exponent))
+        elif isinstance(factor, Sum) and exponent in (1, 2):
+            base, times = factor, int(exponent)
+        for _ in range(times):
+            pairs = itertools.product(_summands(result), _summands(base))
+            result = add(*(multiply((a, 1.0), (b, 1.0)) for a, b in pairs))
+    return result
+
+
+def expanded(x: Sum) -> Sum | None:
+    """With sums multiplied out and powers spread over products, if that differs and is short.
+
+    It takes bases to be positive, so it is only a guess, to be fitted and judged afresh.
+    """
+    result = add(number(x.constant), *(_expanded_product(*term) for term in x.terms))
+    is_new = [p for p, _ in result.terms] != [p for p, _ in x.terms]
+    return result if is_new and len(result.terms) <= MOST_EXPANDED else None

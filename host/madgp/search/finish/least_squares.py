@@ -72,25 +72,3 @@ def sweep(products: Array, count: int, damping: float = 0.0) -> Array:
     matrix[range(count), range(count)] += damping * norms
     on_cpu(_eliminate)(matrix, count, norms)
     return matrix
-
-
-@shared
-def _add_residuals(products: Array, swept: Array, count: int, squares: Array) -> None:
-    for t in range(len(squares)):
-        y = count + t
-        total = products[y, y]
-        for i in range(count):
-            cross = -2.0 * products[i, y]
-            for j in range(count):
-                cross += products[i, j] * swept[j, y]
-            total += swept[i, y] * cross
-        squares[t] += max(total, 0.0)
-
-
-def held_out_squares(products: Array, count: int) -> Array:
-    """Each later column's squared residual, with every group predicted from the other groups."""
-    squares, whole = np.zeros(len(products) - count), all_groups(products)
-    for group in range(GROUPS):
-        own = np.ascontiguousarray(products[..., group])
-        on_cpu(_add_residuals)(own, sweep(whole - own, count), count, squares)
-    return squares

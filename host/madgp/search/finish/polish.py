@@ -7,11 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from madgp import portable
 from madgp.expression import Array, Constant, Expression, rewrite
 from madgp.rows import Block
 from madgp.search.finish.least_squares import all_groups, group_products, sweep
 from madgp.search.finish.tape import Tape
 from madgp.search.finish.writing import simplify
+from madgp.search.losses import Loss
 from madgp.simple_numbers import SIMPLE_NUMBERS, is_simple
 
 # A smaller error, as a share of the variance, is the rounding of a table kept as float32.
@@ -23,6 +25,9 @@ SNAPPING_ROUNDS = 5
 
 _SIMPLE_VALUES = np.array(list(SIMPLE_NUMBERS))
 _HEIGHTS = np.array([number.height for number in SIMPLE_NUMBERS.values()])
+_RARITIES = (
+    4 * _HEIGHTS * np.sqrt(_HEIGHTS) * [5 if n.pi_power else 1 for n in SIMPLE_NUMBERS.values()]
+)
 
 
 class Fit(NamedTuple):
@@ -38,9 +43,9 @@ def _substituted(model: Expression, old: list[float], new: Array) -> Expression:
 
 
 class Polisher:
-    def __init__(self, sample: Block, spread: float, box: Array, parsimony: float) -> None:
-        self._sample, self._box, self._parsimony = sample, box, parsimony
-        self._total_squares = spread * spread * len(sample.X)
+    def __init__(self, sample: Block, loss: Loss, box: Array, parsimony: float) -> None:
+        self._sample, self._loss, self._box, self._parsimony = sample, loss, box, parsimony
+        self._total_squares = float(loss.variances(sample)[0]) * len(sample.X)
 
     def finish(self, model: Expression) -> Expression | None:
         """The model at its best, or None if it has a pole in the box and is not exact."""
@@ -56,7 +61,8 @@ class Polisher:
         X, Y, weights = self._sample
         with np.errstate(all="ignore"):
             columns = tape.columns(X, nodes)
-            columns[0] = Y[:, 0] - columns[0]
+            columns[:1], slopes = self._loss.residuals(Y.T, columns[:1])
+            columns[1:] *= slopes
             products = np.roll(all_groups(group_products(columns, weights)), -1, axis=(0, 1))
         error = products[-1, -1] / self._total_squares + NEGLIGIBLE_ERROR
         return products, float(error if np.isfinite(products).all() else np.inf)
@@ -97,9 +103,9 @@ class Polisher:
         if size * size < variance * max(patience, min(worth, 12.0)):
             return 0, size * size / variance, 0.0
         chi_squares = (_SIMPLE_VALUES - size) ** 2 / variance
-        # A match must be too close to be chance, but 1 needs no such excuse: it saves a node.
-        is_telling = _HEIGHTS * np.sqrt(variance) < np.where(_HEIGHTS <= 2, 0.1, 0.02) * size
-        allowed = chi_squares < np.where(is_telling, patience, 2.0 * (_HEIGHTS == 1))
+        # The odds that a match is no chance: they fall with the error bar and the number's height.
+        odds = size / (np.sqrt(variance) * _RARITIES * (1 + 8 / len(self._sample.X)))
+        allowed = chi_squares < np.minimum(patience, 2 * portable.logs(odds))
         if not allowed.any():
             return None
         i = np.lexsort((chi_squares, _HEIGHTS, ~allowed))[0]

@@ -30,6 +30,7 @@ from madgp_golden.program import CONSTANT, VARIABLE, kind_of, operand, payload_o
 
 Steps = NDArray[np.int64]  # for each node: its gene, and the nodes of its arguments
 TILE = 128
+LARGEST_BOUND = 1e100  # well within float64, even squared
 SQUARED = power_gene(2)
 
 
@@ -152,7 +153,7 @@ def _is_safe(steps: Steps, numbers: Array, box: Array, ends: Array) -> bool:
             gene = SQUARED if gene == MUL and steps[node, 1] == steps[node, 2] else gene
             # The root of a sum whose interval only seems to cross zero cannot run wild.
             least = min(max(a[0], 0.0), a[1]) if gene == SQRT else a[0]
-            low, high = bound(gene, least, a[1], b[0], b[1])
+            low, high = bound(gene, least, a[1], b[0], b[1], LARGEST_BOUND)
         if low > high:
             return False
         ends[node, 0], ends[node, 1] = low, high

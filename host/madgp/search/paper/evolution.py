@@ -66,7 +66,7 @@ class Evolution(Search):
 
     def outcome(self) -> Outcome:
         formula = refit_winner(self._best_terms(), self._rows, self._tabulator, self._rules[0])
-        return Outcome([formula], 0)
+        return Outcome([formula], 0, self._rows)
 
     def predictor(self) -> Predictor:
         """The best model so far, in arithmetic that is the same on every platform."""

@@ -125,7 +125,7 @@ class OutsideEvolution(Evolution):
             return super().outcome()._replace(learner=fitted)
         bases, error = probed[0] - centre @ slopes, self._held_out_error(features)
         formula = linear_formula(self._tabulator, kept, slopes.T, bases, error)
-        return Outcome([formula], 0, learner=fitted)
+        return Outcome([formula], 0, self._rows, learner=fitted)
 
     def predictor(self) -> Predictor:
         fitted: FittedLearner | None = self.outcome().learner

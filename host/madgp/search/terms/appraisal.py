@@ -2,6 +2,7 @@
 
 from madgp import portable
 from madgp.compiled import Record, shared
+from madgp.search import costs
 from madgp.search.genes import (
     ADD,
     AQ,
@@ -21,14 +22,11 @@ from madgp.search.terms.draft import top_bounds
 from madgp.search.terms.state import TERM_GENES, World
 from madgp_golden.program import CONSTANT, VARIABLE, kind_of, payload_of
 
-# Costs in nodes, on top of one for each gene.
-TERM_COST = 2.0
+# In nats, on top of those in costs.py.
 COST_PER_TARGET = 1.5  # for each coefficient after the first
-CONSTANT_COST = 1.0
-FUNCTION_COST = 0.5
-AQ_COST = 3.0
 ROUGHNESS_COST = 2.0  # for each factor of e
 NEARBY_POLE_COST = 4.0
+_OPERATOR_COSTS = tuple(cost for _, cost in sorted(costs.SEARCHED_OPERATORS.items()))
 
 
 @shared
@@ -64,12 +62,10 @@ def _operators_needed(gene: int) -> int:
 @shared
 def _cost(gene: int, rules: Record) -> float:
     if kind_of(gene) == CONSTANT:
-        return 1.0 if abs(constant_of(gene)) == 1 else 1.0 + CONSTANT_COST
+        return costs.PLAIN_NUMBER if abs(constant_of(gene)) == 1 else costs.NUMBER
     if kind_of(gene) == VARIABLE:
-        return float(1.0 + rules.variable_cost)
-    if gene < AQ or kind_of(gene) == POWER:
-        return 1.0
-    return 1.0 + (AQ_COST if gene == AQ else FUNCTION_COST)
+        return float(rules.column_cost)
+    return costs.POWER if kind_of(gene) == POWER else _OPERATOR_COSTS[payload_of(gene)]
 
 
 @shared
@@ -96,7 +92,7 @@ def offer_draft(draft: Record, offer: Record, world: World) -> bool:
     if not 0 < draft.length <= TERM_GENES or ADD <= draft.genes[draft.length - 1] <= SUB:
         return False
     rules, place = world.rules[0], offer.count
-    shape, needed, cost = 0, 0, TERM_COST + COST_PER_TARGET * (rules.targets - 1)
+    shape, needed, cost = 0, 0, costs.TERM + COST_PER_TARGET * (rules.targets - 1)
     for i in range(draft.length):
         gene = draft.genes[i]
         cost += _cost(gene, rules)

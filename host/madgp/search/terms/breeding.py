@@ -58,11 +58,11 @@ def _resum(draft: Record, parent: Record, world: World, first: int, plain: bool)
 
 
 @shared
-def _draft_term(draft: Record, parent: Record, world: World, link: int, focus: int) -> None:
+def _draft_term(draft: Record, parent: Record, world: World, transform: int, focus: int) -> None:
     """Draft a new term, from the parent's term `focus` unless that is negative."""
     stream = draft.stream
     plain = chance(stream, rates.PLAIN)
-    wants_log = link == LOGARITHM and chance(stream, 0.7)
+    wants_log = transform == LOGARITHM and chance(stream, 0.7)
     draft.length = 0
     if parent.count == 0 or (focus < 0 and chance(stream, rates.FRESH)):
         push_factor(draft, parent, world, plain)
@@ -71,7 +71,7 @@ def _draft_term(draft: Record, parent: Record, world: World, link: int, focus: i
     else:
         term = focus if focus >= 0 else below(stream, parent.count)
         choice = uniform(stream)
-        if choice < rates.RESUM and link != LOGARITHM:
+        if choice < rates.RESUM and transform != LOGARITHM:
             _resum(draft, parent, world, term, plain)
         elif choice > 1 - rates.MERGE and parent.count > 1:
             # Two terms as the model combines them, so that one edit can act on their sum.
@@ -98,13 +98,13 @@ def _draft_term(draft: Record, parent: Record, world: World, link: int, focus: i
 
 
 @shared
-def _offer_variables(draft: Record, offer: Record, world: World, link: int, room: int) -> None:
+def _offer_variables(draft: Record, offer: Record, world: World, transform: int, room: int) -> None:
     variables = world.box.shape[1]
     first = below(draft.stream, variables)
     for i in range(min(variables, room)):
         draft.length = 0
         push(draft, operand(VARIABLE, (first + i) % variables))
-        if link == LOGARITHM:
+        if transform == LOGARITHM:
             push(draft, LOG)
         offer_draft(draft, offer, world)
 
@@ -138,14 +138,14 @@ def _variables(individual: Record, term: int) -> int:
 
 
 @shared
-def breed(bench: Record, parent: Record, mate: Record, world: World, link: int) -> None:
+def breed(bench: Record, parent: Record, mate: Record, world: World, transform: int) -> None:
     draft, offer, rules = bench.editor, bench.offer, world.rules[0]
     stream = draft.stream
     offer.count = offer.inherited = offer.is_loosened = 0
     if world.box.shape[1] == 0:
         return
     focus = -1
-    if parent.count and link != LOGARITHM and chance(stream, rates.RESCALE_ALL):
+    if parent.count and transform != LOGARITHM and chance(stream, rates.RESCALE_ALL):
         _offer_rescaled(draft, offer, parent, world)
         offer.inherited = offer.count
     else:
@@ -171,7 +171,7 @@ def breed(bench: Record, parent: Record, mate: Record, world: World, link: int) 
     limit = min(offer.count + rates.NEW_TERMS, POOL)
     often = rates.PLAIN_VARIABLES if parent.count else rates.FIRST_PLAIN_VARIABLES
     if focus < 0 and chance(stream, often):
-        _offer_variables(draft, offer, world, link, limit - offer.count)
+        _offer_variables(draft, offer, world, transform, limit - offer.count)
     if focus < 0 and chance(stream, rates.CROSSOVER):
         for term in range(mate.count):
             if offer.count < limit:
@@ -180,7 +180,7 @@ def breed(bench: Record, parent: Record, mate: Record, world: World, link: int) 
                 offer_draft(draft, offer, world)
     for _ in range(3 * (limit - offer.count)):
         if offer.count < limit:
-            _draft_term(draft, parent, world, link, focus)
+            _draft_term(draft, parent, world, transform, focus)
             if draft.length <= 3 * TERM_GENES + 8:
                 tidy(draft)
                 offer_draft(draft, offer, world)

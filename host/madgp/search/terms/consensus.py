@@ -6,45 +6,57 @@ import numpy as np
 
 from madgp import portable
 from madgp.expression import Array
-from madgp.portable import total
 from madgp.search.finish.refit import LinearModel
-from madgp.search.finish.tape import Tape
+from madgp.search.losses import Loss
 from madgp.search.problem import Problem
 from madgp.search.random import mix
 
 PROBES = 1024
-STEP = 0.3  # how far a probe may move, as a share of the way to another row
-QUORUM = 30.0  # a formula that trails the best by this many nodes has 1/e of its vote
+NEIGHBOURS = 16  # a probe may move as far as the nearest of so many other rows
+LONGEST_MOVE = 8.0  # in the median distance to that row
+QUORUM = 30.0  # a formula that trails the best by this many nats has 1/e of its vote
 
 
-def _probes(X: Array, box: Array) -> Array:
-    """Rows with each cell moved a little towards or away from another row's."""
-    draws = np.asarray(mix(np.arange(PROBES * (X.shape[1] + 1)))).reshape(PROBES, -1)  # type: ignore[arg-type]
-    rows, others = X[np.arange(PROBES) % len(X)], X[draws[:, 0] % len(X)]
-    moved: Array = rows + STEP * (draws[:, 1:] / 2**31 - 1) * (rows - others)
-    return moved.clip(box[0], box[1])
+def _probes(X: Array, box: Array, used: list[int]) -> Array:
+    """Rows with each used cell moved towards or away from a nearby row's."""
+    probes, cells = X[np.arange(PROBES) % len(X)], X[:, used]
+    if not used:
+        return probes
+    draws = np.asarray(mix(np.arange(PROBES * (NEIGHBOURS + len(used))))).reshape(PROBES, -1)  # type: ignore[arg-type]
+    rows, lows, highs = probes[:, used], *box[:, used]
+    steps = rows[:, None] - cells[draws[:, :NEIGHBOURS] % len(X)]
+    distances = portable.running_total(np.abs(steps) / (highs - lows))
+    nearest = np.where(distances > 0, distances, np.inf).argmin(axis=1)
+    gaps = np.maximum(distances[np.arange(PROBES), nearest], 1e-300)
+    # Far from a lone row nobody knows the truth, and guesses about it must not decide.
+    reach = np.minimum(LONGEST_MOVE * np.sort(gaps)[PROBES // 2] / gaps, 1.0)[:, None]
+    moves = (draws[:, NEIGHBOURS:] / 2**31 - 1) * steps[np.arange(PROBES), nearest] * reach
+    probes[:, used] = (rows + moves).clip(lows, highs)
+    return probes
 
 
-def dissent(
-    problem: Problem,
-    box: Array,
-    models: Sequence[LinearModel],
-    solutions: Sequence[Array],
-    lags: Sequence[float],
-) -> list[float]:
-    """Each model's mean squared distance from the vote of all, in variances of the one target.
+def _medians(values: Array, votes: Array) -> Array:
+    """Of each column, whose rows have these votes."""
+    order, columns = np.argsort(values, axis=0, kind="stable"), np.arange(values.shape[1])
+    counted = np.add.accumulate(votes[order], axis=0)
+    return np.asarray(values[order[(2 * counted >= counted[-1]).argmax(axis=0), columns], columns])
 
-    A solution is an intercept and coefficients, and a lag is in nodes.
+
+def disagreement(
+    problem: Problem, box: Array, loss: Loss, models: Sequence[LinearModel], lags: Array
+) -> Array:
+    """Each model's error against the weighted median of all, which no wild one can move.
+
+    A lag is in nats.
     """
-    tape = Tape([term for model in models for term in model.terms])
+    used = sorted({j for model in models for j in model.variables})
+    probes = _probes(problem.sample.X, box, used)
+    predictions = np.nan_to_num([model.values(probes)[0] for model in models], nan=1e100)
+    predictions = predictions.clip(-1e100, 1e100)
+    votes = portable.exps(-lags / QUORUM)
+    agreed = np.broadcast_to(_medians(predictions, votes), predictions.shape)
     with np.errstate(all="ignore"):
-        columns = iter(tape.columns(_probes(problem.sample.X, box)))
-        predictions = []
-        for intercept, *coefficients in solutions:
-            values = sum((c * next(columns) for c in coefficients), np.full(PROBES, intercept))
-            standard = (values - problem.means[0]) / problem.spreads[0]
-            predictions.append(np.clip(np.nan_to_num(standard, nan=1e6), -1e6, 1e6))
-    votes = [float(portable.exp(-lag / QUORUM)) for lag in lags]
-    agreed = sum(vote * values for vote, values in zip(votes, predictions, strict=True))
-    agreed = agreed / total(np.array(votes))
-    return [total((values - agreed) ** 2) / PROBES for values in predictions]
+        residuals = np.nan_to_num(loss.residuals(agreed, predictions)[0]).clip(-1e100, 1e100)
+        weights = np.resize(problem.sample.row_weights, PROBES)
+        squares = portable.running_total(np.square(residuals) * weights) / PROBES
+        return np.asarray((squares / loss.variances(problem.sample)[0]).clip(max=1e200))

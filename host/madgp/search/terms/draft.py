@@ -17,6 +17,7 @@ from madgp.search.intervals import Interval, bound
 from madgp.search.random import below
 from madgp_golden.program import CONSTANT, VARIABLE, kind_of, payload_of
 
+LARGEST_BOUND = 1e30  # well within float32
 SMOOTH_SPAN = 6.0  # of a function's argument over the box: about one turn of a wave
 
 
@@ -60,7 +61,9 @@ def top_bounds(draft: Record, box: Array) -> Interval:
         else:
             if SIN <= gene <= EXP or gene == TANH:
                 draft.roughness *= max((highs[depth] - lows[depth]) / SMOOTH_SPAN, 1.0)
-            low, high = bound(gene, lows[depth], highs[depth], lows[depth + 1], highs[depth + 1])
+            low, high = bound(
+                gene, lows[depth], highs[depth], lows[depth + 1], highs[depth + 1], LARGEST_BOUND
+            )
             if low > high:
                 return low, high
         lows[depth], highs[depth] = low, high

@@ -4,10 +4,8 @@ import math
 
 import numpy as np
 
-from madgp.expression import Array, Expression
+from madgp.expression import Array
 from madgp.portable import total
-from madgp.rows import Block
-from madgp.search.finish.tape import Tape
 
 # A node is one choice among several, and the best of them gains about this much χ² by chance.
 CHANCE_GAIN = 2.0
@@ -15,8 +13,11 @@ CHANCE_GAIN = 2.0
 LEAST_PARSIMONY = 0.0005
 # A smooth curve that is not yet fitted also leaves residuals alike, so doubt must not price it out.
 DEAREST_DOUBT = 0.02
+# On very few rows the search prices size no higher than this, so that finishing has a choice.
+DEAREST_NAT = 0.1
 LARGEST_CORRELATION = 0.7
 LARGEST_KURTOSIS = 27.0
+FEW_SHARERS = 4.0
 
 
 def parsimony(rows: int, all_rows: int, redundancy: float, targets: int) -> float:
@@ -29,20 +30,19 @@ def _centred(values: Array) -> Array:
     return values - total(values) / len(values)
 
 
-def redundancy(model: Expression, run: Block) -> float:
+def redundancy(residuals: Array, targets: Array) -> float:
     """How many rows count as one, judging by a model's residuals on consecutive rows.
 
     Neighbours in a time series or a batch err alike, and under heavy tails a few rows carry most
     of the error. Both make a chance fit look like a finding.
     """
-    if len(run.X) < 20:
+    if len(residuals) < 20:
         return 1.0
     with np.errstate(all="ignore"):
-        residuals = run.Y[:, 0] - Tape([model]).columns(run.X)[0]
         residuals = residuals / np.abs(residuals).max()
     if not np.isfinite(residuals).all():
         return 1.0
-    residuals, y = _centred(residuals), _centred(run.Y[:, 0])
+    residuals, y = _centred(residuals), _centred(targets)
     squares = residuals * residuals
     kurtosis = len(y) * total(squares * squares) / (total(squares) * total(squares) or 1.0)
     # A table sorted by its target would otherwise pass for a time series.
@@ -51,3 +51,16 @@ def redundancy(model: Expression, run: Block) -> float:
     correlation = min(max(correlation, 0.0), LARGEST_CORRELATION)
     tails = math.sqrt(min(max(kurtosis, 3.0), LARGEST_KURTOSIS) / 3)
     return tails * (1 + correlation) / (1 - correlation)
+
+
+def _sharers(residuals: Array) -> float:
+    """How many rows share the error. Under normal noise that is a third of them."""
+    with np.errstate(all="ignore"):
+        squares = np.nan_to_num(np.square(residuals / np.abs(residuals).max()))
+    return total(squares) * total(squares) / (total(squares * squares) or 1.0)
+
+
+def heavy_rows(residuals: Array, weights: Array) -> int:
+    """If the weights leave the error to a few rows, about how many those are; otherwise 0."""
+    sharers = max(_sharers(residuals * np.sqrt(weights)), 1.0)
+    return int(3 * sharers) if FEW_SHARERS * sharers < _sharers(residuals) else 0

@@ -1,28 +1,65 @@
-"""Refits the finished models on all rows, and chooses one of them and the front through it."""
+"""Refits the finished models on all rows, and chooses a loss, a model and the front through it."""
+
+from typing import NamedTuple
 
 import numpy as np
 
 from madgp import portable
-from madgp.expression import Constant, walk
 from madgp.formula import front_with
+from madgp.search import costs
 from madgp.search.base import Outcome
+from madgp.search.finish.description import describe
 from madgp.search.finish.polish import NEGLIGIBLE_ERROR
-from madgp.search.finish.refit import LinearModel, refit
+from madgp.search.finish.refit import LinearModel, Refitter
+from madgp.search.losses import Loss
 from madgp.search.problem import Problem
 from madgp.search.terms.candidates import Candidate, Criteria, linear_models
-from madgp.search.terms.consensus import dissent
+from madgp.search.terms.consensus import disagreement
 from madgp.search.terms.links import Tabulator
-from madgp.simple_numbers import is_simple
+from madgp.search.terms.residuals import reweighed
 
-DISSENT_WEIGHT = 2.0
+# Its error just beyond the rows counts for this share of a model's log error. Without it, blunders
+# on small tables are twice as frequent; with all of it, mediocre models win.
+BEYOND_SHARE = 0.5
+PILOT_ROUNDS = 2
+UNPOLISHED_ERROR = 1e-10  # what the search's float32 constants leave of an exact law
 
 
-def _free_constants(model: LinearModel) -> int:
-    nodes = (node for term in model.terms for node in walk(term))
-    inner = {node.value for node in nodes if isinstance(node, Constant)}
-    if model.guess is None:
-        return sum(not is_simple(value) for value in inner) + len(model.terms) + 1
-    return sum(not is_simple(value) for value in {*inner, *model.guess.tolist()})
+class _Finalist(NamedTuple):
+    model: LinearModel
+    error: float  # on the rows, replicates' scatter included
+    variance: float  # of the noise that it leaves in a merged row
+    unused: float  # the share of the rows that its constants leave over
+    score: float  # −2·log(posterior) for each row, up to a constant: the lower the better
+
+
+def _finalists(
+    models: list[LinearModel], problem: Problem, loss: Loss, criteria: Criteria
+) -> list[_Finalist]:
+    fits = [fit for fit in Refitter(problem, loss)(models) if fit.error < np.inf]
+    descriptions = [describe(fit.model, problem.box.shape[1]) for fit in fits]
+    models = [fit.model._replace(size=d.size) for fit, d in zip(fits, descriptions, strict=True)]
+    errors, noise = np.array([fit.error for fit in fits]), problem.noise(loss)
+    evidence = problem.row_count + problem.spare_rows
+    pooled = (problem.row_count * errors + problem.spare_rows * noise.of_a_mean) / evidence
+    pooled += NEGLIGIBLE_ERROR if criteria.polishes else UNPOLISHED_ERROR
+    # Each constant uses up a row, so that a curve through every point proves nothing.
+    unused = np.maximum(1 - np.array([d.constants for d in descriptions]) / evidence, 0.0)
+    nats = np.array([d.cost for d in descriptions]) + (0.0 if loss.is_linear else costs.OTHER_LOSS)
+    scores = unused * portable.logs(pooled) + loss.log_size(problem.sample)
+    scores += criteria.parsimony * nats
+    finalists = map(_Finalist, models, map(noise.added_to, errors.tolist()), pooled, unused, scores)
+    return [each for each in finalists if each.model.size <= criteria.max_size]
+
+
+def _choose(finalists: list[_Finalist], problem: Problem, loss: Loss, criteria: Criteria) -> int:
+    models, _, *numbers = zip(*finalists, strict=True)
+    variances, unused, scores = np.array(numbers)
+    if len(problem.means) == 1:
+        lags = (scores - scores.min()) / criteria.parsimony
+        distances = disagreement(problem, criteria.box, loss, models, lags)
+        scores += BEYOND_SHARE * unused * portable.logs(1 + 2 * distances / variances)
+    return int(np.argmin(scores))
 
 
 def finish(
@@ -32,21 +69,22 @@ def finish(
     criteria: Criteria,
     threads: int,
 ) -> Outcome:
+    # A loss that follows a pilot needs a good one, which the search's champion may not be.
+    for _ in range(PILOT_ROUNDS if problem.losses[0].needs_pilot else 0):
+        (own,) = linear_models(candidates, problem, tabulator, criteria, threads)
+        finalists = _finalists(own, problem.on_sample(), problem.losses[0], criteria)
+        problem = reweighed(problem, min(finalists, key=lambda each: each.score).model)
     models = linear_models(candidates, problem, tabulator, criteria, threads)
-    formulas = refit(problem, [model for model, _ in models])
-    scores = [
-        criteria.score(formula.error, model.size + _free_constants(model) + risk)
-        for formula, (model, risk) in zip(formulas, models, strict=True)
-    ]
-    if len(problem.means) == 1:
-        unit = problem.view.target_units[0]
-        solutions = [np.append(f.intercepts, f.coefficients) / unit for f in formulas]
-        lags = [(score - min(scores)) / criteria.parsimony for score in scores]
-        distances = dissent(problem, criteria.box, [m for m, _ in models], solutions, lags)
-        for i, (formula, distance) in enumerate(zip(formulas, distances, strict=True)):
-            share = distance / (formula.error + NEGLIGIBLE_ERROR)
-            scores[i] += portable.log(1 + DISSENT_WEIGHT * share)
-    best = int(np.argmin(scores))
-    front = front_with(best, [(f.size, f.error) for f in formulas], NEGLIGIBLE_ERROR)
-    keep = problem.view.screen.keep
-    return Outcome([formulas[i] for i in front], front.index(best), keep, problem.outliers)
+    by_loss = {
+        loss: _finalists(own, problem, loss, criteria)
+        for loss, own in zip(problem.losses, models, strict=True)
+    }
+    loss = min(by_loss, key=lambda loss: min(each.score for each in by_loss[loss]))
+    finalists = by_loss[loss]
+    best = _choose(finalists, problem, loss, criteria)
+    points = [(each.model.size, each.error) for each in finalists]
+    front = front_with(best, points, NEGLIGIBLE_ERROR)
+    formulas = [finalists[i].model.formula(problem.view, finalists[i].error) for i in front]
+    if finalists[best].error < NEGLIGIBLE_ERROR:  # without noise, no loss is likelier
+        loss = problem.losses[0]
+    return Outcome(formulas, front.index(best), problem.rows, loss, problem.notable)

@@ -7,6 +7,7 @@ from madgp.search.base import UNFIT
 from madgp.search.random import below, chance, open_stream
 from madgp.search.terms import rates
 from madgp.search.terms.breeding import breed
+from madgp.search.terms.links import TRANSFORMS
 from madgp.search.terms.programs import write_job
 from madgp.search.terms.regression import choose_terms, start_fit
 from madgp.search.terms.scoring import gather, hold_out
@@ -45,7 +46,10 @@ def _offer_brood(bench: Record, slot: Record, island: Record, world: World) -> N
     generation = world.status[0].generation
     parent, mate = members[select(stream, island, world)], members[select(stream, island, world)]
     if generation - island.founded >= ISOLATION and chance(stream, rates.MIGRATION):
-        shelves = len(world.slots) + island.link * SHELVES
+        link = island.link
+        if rules.losses > 1:
+            link = link % TRANSFORMS + TRANSFORMS * below(stream, rules.losses)
+        shelves = len(world.slots) + link * SHELVES
         mate = members[shelves + below(stream, SHELVES)]
         if not mate.alive or chance(stream, 0.5):
             mate = members[below(stream, len(world.slots))]
@@ -55,7 +59,7 @@ def _offer_brood(bench: Record, slot: Record, island: Record, world: World) -> N
         parent.alive = parent.count = parent.shape = 0
         slot.child.born = generation
     slot.parent_shape, slot.parent_fitness = parent.shape, fitness(parent, island.parsimony)
-    breed(bench, parent, mate, world, island.link)
+    breed(bench, parent, mate, world, island.link % TRANSFORMS)
 
 
 @shared
@@ -163,7 +167,7 @@ def conclude(job: int, batch: Batch, world: World, remeasured: int) -> None:
     if batch.lengths[job] == 0:
         return
     model = slot.child if remeasured == EVOLVE else world.individuals[remeasured + job]
-    model.alive &= start_fit(batch, job, bench, rules, island.parsimony)
+    model.alive &= start_fit(batch, job, bench, rules, model.link, island.parsimony)
     if model.alive and (remeasured != EVOLVE or bench.offer.is_loosened):
         gather(batch, job, bench, rules, model)
         hold_out(batch, job, bench.regression, rules, model)

@@ -1,26 +1,29 @@
-"""Links: transforms of the target under which a product, a quotient or a root becomes a sum.
+"""Links: a transform of the target, under a loss.
 
-Each row is weighted by the slope of the inverse transform, so that a residual under any link is,
-to first order, one in the target's own units, and all links' errors can be compared.
+Under some transforms a product, a quotient or a root becomes a sum. Each row is weighted by the
+slope of the inverse transform and by the loss, so that a residual under any link is, to first
+order, one of that loss, and all links' errors can be compared.
 """
 
-from dataclasses import dataclass
-from typing import Self
+import math
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from madgp import portable
-from madgp.compiled import on_cpu, shared
 from madgp.expression import Array, Constant, Expression, call
-from madgp.portable import total
+from madgp.portable import mean_of, running_total, total, variance_of
 from madgp.rows import Block
+from madgp.search.losses import Loss, RelativeLoss
 from madgp.search.problem import Problem, View
 from madgp_golden.floats import to_values
 from madgp_golden.operators import Op
 
 IDENTITY, LOGARITHM, RECIPROCAL, SQUARE, RECIPROCAL_SQUARE = range(5)
-LINKS = 5
+TRANSFORMS = 5
+LINKS = 2 * TRANSFORMS  # link k is transform k mod TRANSFORMS, under the first or the second loss
 
 # What it takes to write the inverse.
 _OPERATORS = {
@@ -31,10 +34,78 @@ _OPERATORS = {
 }
 
 
-@shared
-def _take_logs(values: Array) -> None:
-    for i in range(len(values)):
-        values[i] = portable.log(max(values[i], 1e-300))
+def _shared_root(loss: Loss, block: Block) -> Array:
+    """A job has one weight for each row, so several targets get the geometric mean of theirs."""
+    roots = loss.root_weights(block)
+    if len(roots) == 1 or loss.is_linear:
+        return np.asarray(roots[0])
+    return portable.exps(running_total(portable.logs(roots), axis=0) / len(roots))
+
+
+def _usual(roots: Array) -> float:
+    return float(np.sort(roots)[len(roots) // 2])
+
+
+class _Scaling(NamedTuple):
+    """Brings a loss's columns to where float32 holds them, and an error to a share of variance."""
+
+    loss: Loss
+    means: Array
+    spreads: Array
+    unit: float  # the transforms take the target over this
+    root_unit: float
+    error_offset: float
+
+    @classmethod
+    def of(cls, loss: Loss, problem: Problem) -> Self:
+        sample = problem.sample
+        Y, roots = sample.Y.T, _shared_root(loss, sample)
+        sign = problem.means[0]
+        if isinstance(loss, RelativeLoss):
+            unit = float(loss.level(sample._replace(weights=None))[0])
+        else:
+            unit = float(np.copysign(np.sqrt(total(Y[0] * Y[0]) / Y.shape[1]), sign))
+        if loss.is_linear:
+            return cls(loss, problem.means, problem.spreads, unit, 1.0, loss.log_size(sample))
+        # A target's miss, times the shared root, is about its residual times this.
+        sizes = portable.logs(roots / loss.root_weights(sample))
+        ratios = portable.exps(running_total(sizes) / Y.shape[1])
+        root_unit = _usual(roots)
+        means = mean_of(Y, sample.row_weights * np.square(roots / roots.max()))
+        spreads = np.sqrt(loss.variances(sample)) * ratios / root_unit
+        return cls(loss, means, spreads, unit, root_unit, loss.log_size(sample))
+
+    def columns(self, transform: int, block: Block, root: Array) -> list[Array]:
+        """The weight, and then the weighted targets."""
+        if transform == IDENTITY:
+            return [root, *((block.Y - self.means) / self.spreads).T * root]
+        y = np.maximum(block.Y[:, 0] / self.unit, 0.0)
+        if transform == LOGARITHM:
+            weight, weighted_target = y, y * portable.logs(y)
+        elif transform == RECIPROCAL:
+            weight, weighted_target = y * y, y
+        elif transform == SQUARE:
+            # Noise of one size makes a root's slope near zero unsure.
+            softening = 1e-100 if isinstance(self.loss, RelativeLoss) else 0.01
+            weight = 0.5 / np.sqrt(y * y + softening)
+            weighted_target = weight * y * y
+        else:
+            weight, weighted_target = y * y * y / 2, y / 2
+        factor = root * (abs(self.unit) / self.spreads[0])
+        return [weight * factor, weighted_target * factor]
+
+    def root(self, block: Block) -> Array:
+        return np.asarray(
+            np.sqrt(block.row_weights) * _shared_root(self.loss, block) / self.root_unit
+        )
+
+
+class LinkSurvey(NamedTuple):
+    """Of what a link's models are to match."""
+
+    seen: float  # its deviation, as the weights see it
+    whole: float  # the same over all rows alike, if that is more
+    constant_error: float
 
 
 @dataclass(frozen=True)
@@ -42,51 +113,68 @@ class Tabulator:
     """Makes a back end's table: the variables, then each link's weight and weighted targets."""
 
     view: View
-    means: Array
-    spreads: Array
-    links: tuple[int, ...]
-    unit: float  # the links transform the target over this: its signed root mean square
+    transforms: tuple[int, ...]
+    scalings: tuple[_Scaling, ...]
 
     @classmethod
     def of(cls, problem: Problem, operators: frozenset[Op]) -> Self:
-        y = problem.sample.Y[:, 0]
-        unit = float(np.copysign(np.sqrt(total(y * y) / len(y)), problem.means[0]))
-        links = [IDENTITY]
+        y, transforms = problem.sample.Y[:, 0], [IDENTITY]
+        unit = float(np.copysign(np.sqrt(total(y * y) / len(y)), problem.means[0])) or 1.0
         # Noise may push a few small values across zero.
-        keeps_sign = total(np.minimum(y * unit, 0) ** 2) < 1e-4 * len(y) * unit**4
-        if len(problem.means) == 1 and keeps_sign and problem.deviations[0] > 1e-3 * abs(unit):
-            links += [k for k, needs in _OPERATORS.items() if needs | {Op.ADD, Op.MUL} <= operators]
-        return cls(problem.view, problem.means, problem.spreads, tuple(links), unit)
+        keeps_sign = total(np.square(np.minimum(y / unit, 0))) < 1e-4 * len(y)
+        if len(problem.means) == 1 and keeps_sign and np.ptp(y) > 3e-3 * abs(unit):
+            transforms += [
+                k for k, ops in _OPERATORS.items() if ops | {Op.ADD, Op.MUL} <= operators
+            ]
+        scalings = tuple(_Scaling.of(loss, problem) for loss in problem.losses)
+        return cls(problem.view, tuple(transforms), scalings)
+
+    def under(self, loss: Loss, sample: Block) -> Self:
+        """With new weights for its one loss. Models of the old table are models of the new one."""
+        scaling = self.scalings[0]._replace(loss=loss, root_unit=_usual(_shared_root(loss, sample)))
+        return replace(self, scalings=(scaling,))
+
+    @property
+    def links(self) -> list[int]:
+        """In the order of their columns."""
+        return [k * TRANSFORMS + t for k in range(len(self.scalings)) for t in self.transforms]
 
     def __call__(self, raw: Block) -> NDArray[np.float32]:
         return self.table(self.view(raw))
 
+    def error_offset(self, link: int) -> float:
+        return self.scalings[link // TRANSFORMS].error_offset - self.scalings[0].error_offset
+
+    def survey(self, link: int, sample: Block) -> LinkSurvey:
+        scaling = self.scalings[link // TRANSFORMS]
+        with np.errstate(all="ignore"):
+            weight, first, *_ = scaling.columns(link % TRANSFORMS, sample, scaling.root(sample))
+            counts = (weight > 1e-30 * weight.max()) & np.isfinite(weight)
+            values, weights = first[counts] / weight[counts], weight[counts] / weight.max()
+            seen, whole = (float(variance_of(values, w)) for w in (weights * weights, weights > 0))
+            constant_error = seen * float(running_total(weight * weight)) / len(weight)
+        if not 0 < constant_error < np.inf:
+            return LinkSurvey(1.0, 1.0, 1.0)
+        return LinkSurvey(math.sqrt(seen), math.sqrt(max(seen, whole)), constant_error)
+
     def target_from(self, link: int, model: Expression) -> Expression:
         """The single target, given a model of what the table holds for a link."""
-        if link == IDENTITY:
-            scaled = call(Op.MUL, model, Constant(float(self.spreads[0])))
-            return call(Op.ADD, scaled, Constant(float(self.means[0])))
-        if link == LOGARITHM:
+        scaling, transform = self.scalings[link // TRANSFORMS], link % TRANSFORMS
+        if transform == IDENTITY:
+            scaled = call(Op.MUL, model, Constant(float(scaling.spreads[0])))
+            return call(Op.ADD, scaled, Constant(float(scaling.means[0])))
+        if transform == LOGARITHM:
             model = call(Op.EXP, model)
-        if link in (SQUARE, RECIPROCAL_SQUARE):
+        if transform in (SQUARE, RECIPROCAL_SQUARE):
             model = call(Op.SQRT, model)
-        is_reciprocal = link in (RECIPROCAL, RECIPROCAL_SQUARE)
-        return call(Op.DIV if is_reciprocal else Op.MUL, Constant(self.unit), model)
+        is_reciprocal = transform in (RECIPROCAL, RECIPROCAL_SQUARE)
+        return call(Op.DIV if is_reciprocal else Op.MUL, Constant(scaling.unit), model)
 
     def table(self, block: Block) -> NDArray[np.float32]:
-        root = np.ones(len(block.X)) if block.weights is None else np.sqrt(block.weights)
-        columns = [*block.X.T, root, *((block.Y - self.means) / self.spreads).T * root]
-        if len(self.links) > 1:
-            y = np.maximum(block.Y[:, 0] / self.unit, 0.0)
-            logs = y.copy()
-            on_cpu(_take_logs)(logs)
-            softened = 0.5 / np.sqrt(y * y + 0.01)
-            for weight, weighted_target in (
-                (y, y * logs),
-                (y * y, y),
-                (softened, softened * y * y),
-                (y * y * y / 2, y / 2),
-            ):
-                factor = root * (abs(self.unit) / self.spreads[0])
-                columns += [weight * factor, weighted_target * factor]
-        return to_values(columns)
+        columns = [*block.X.T]
+        with np.errstate(all="ignore"):
+            for scaling in self.scalings:
+                root = scaling.root(block)
+                for transform in self.transforms:
+                    columns += scaling.columns(transform, block, root)
+            return to_values(columns)

@@ -146,7 +146,7 @@ def write_job(
     """Terms that the program has no room for are taken off the offer."""
     rules, offer, values = world.rules[0], bench.offer, bench.editor.spare
     weighted = rules.weighted != 0 or link != IDENTITY
-    weight_column = world.box.shape[1] + 2 * link
+    weight_column = rules.columns[link]
     base = operand(VARIABLE, weight_column) if weighted else ONE
     batch.lengths[job] = 0
     _emit(batch, job, base, True)

@@ -45,7 +45,9 @@ def _toggle(fit: Record, offer: Record, rules: Record, term: int) -> None:
 
 
 @shared
-def start_fit(batch: Batch, job: int, bench: Record, rules: Record, parsimony: float) -> bool:
+def start_fit(
+    batch: Batch, job: int, bench: Record, rules: Record, link: int, parsimony: float
+) -> bool:
     """Fit the inherited terms. False if the rows carry no weight."""
     fit, offer, matrix = bench.regression, bench.offer, bench.regression.matrix
     for i in range(fit.columns):
@@ -70,7 +72,8 @@ def start_fit(batch: Batch, job: int, bench: Record, rules: Record, parsimony: f
         # A term that can reach far beyond its usual values is a risk on new rows.
         unit = portable.power_of_two(-2 * batch.shifts[job, column])
         variance = max(matrix[column, column], 1.0) * unit / base_norm
-        reach = offer.widths[term] * offer.widths[term] / (variance * TAME_WIDTH * TAME_WIDTH)
+        width = offer.widths[term] / (TAME_WIDTH * rules.spreads[link])
+        reach = width * width / variance
         wildness = portable.log(reach) if reach > 1 else 0.0
         fit.charges[term] = offer.costs[term] + offer.hazards[term] + wildness
         fit.prices[term] = portable.exp(min(parsimony * fit.charges[term], 100.0))

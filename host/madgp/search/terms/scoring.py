@@ -3,8 +3,31 @@
 from madgp import portable
 from madgp.backends.base import Batch
 from madgp.compiled import Record, shared
+from madgp.search.genes import constant_of
 from madgp.search.terms.state import append_term
 from madgp_golden.moments import GROUPS, pair_index
+from madgp_golden.program import CONSTANT, kind_of
+
+
+@shared
+def free_constants(model: Record) -> int:
+    count = 1 + model.count
+    for term in range(model.count):
+        for i in range(model.lengths[term]):
+            gene = model.genes[term, i]
+            count += kind_of(gene) == CONSTANT and abs(constant_of(gene)) != 1
+    return int(count)
+
+
+@shared
+def _take_log_error(model: Record, rules: Record) -> None:
+    """Each constant uses up a row, so that a curve through every point proves nothing."""
+    unused = max(1.0 - free_constants(model) / rules.evidence, 0.0)
+    # A link is right to first order only, and flatters a model the more, the poorer that is.
+    poverty = min(model.error / rules.constant_errors[model.link], 1.0)
+    error = model.error * (1.0 + poverty * rules.flatteries[model.link])
+    model.log_error = unused * portable.log(error) + rules.error_offsets[model.link]
+    model.exact &= unused >= 0.4
 
 
 @shared
@@ -34,7 +57,7 @@ def gather(batch: Batch, job: int, bench: Record, rules: Record, model: Record) 
     model.alive = model.nodes <= max(rules.max_size, 2)
     model.exact = fit.residual < 2 * fit.floor
     model.error = fit.residual
-    model.log_error = portable.log(model.error)
+    _take_log_error(model, rules)
 
 
 @shared
@@ -93,4 +116,4 @@ def hold_out(batch: Batch, job: int, fit: Record, rules: Record, model: Record) 
     for group in range(GROUPS):
         error += errors[group]
     model.error = max(error, fit.residual)
-    model.log_error = portable.log(model.error)
+    _take_log_error(model, rules)

@@ -5,18 +5,20 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from madgp import portable
 from madgp.backends.base import Backend, Batch
 from madgp.errors import MadgpError
-from madgp.rows import Rows
+from madgp.rows import NOWHERE, Places, Rows
+from madgp.search import costs
 from madgp.search.base import UNFIT, Outcome, Progress, Search, Settings, Snapshot
 from madgp.search.problem import Problem
-from madgp.search.terms import evidence, jobs, state, survival
+from madgp.search.sampling import Split
+from madgp.search.terms import evidence, jobs, residuals, state, survival
 from madgp.search.terms.candidates import Candidate, Criteria
 from madgp.search.terms.front import finish
-from madgp.search.terms.links import LINKS, Tabulator
+from madgp.search.terms.links import LINKS, TRANSFORMS, Tabulator
 from madgp.search.terms.state import World
 from madgp_golden.operators import Op
+from madgp_golden.program import VARIABLE, kind_of, payload_of
 
 SELECTIONS = {
     "tournament": state.TOURNAMENT,
@@ -42,16 +44,21 @@ TARGET_SPAN = 6.0  # in deviations
 
 
 class TermsSearch(Search):
-    def __init__(self, rows: Rows, settings: Settings, backend: Backend) -> None:
+    def __init__(
+        self, rows: Rows, settings: Settings, backend: Backend, split: Split | None = None
+    ) -> None:
         if settings.selection not in SELECTIONS:
             choices = ", ".join(SELECTIONS)
             raise MadgpError(f"unknown selection {settings.selection!r}: choose from {choices}")
         self._settings, self._backend, self._engine = settings, backend, backend.engine
-        self._problem = problem = Problem(rows, settings)
+        self._problem = problem = Problem(rows, settings, split)
         self._operators = settings.operators or OPERATORS
         self._tabulator = Tabulator.of(problem, self._operators)
         self._rules = self._make_rules()
-        self._loaded = 0
+        self._set_link_rules()
+        self._drawn = len(problem.sample.X)
+        self._pilot = np.zeros(1, state.INDIVIDUAL)  # the champion from which the weights follow
+        self._is_loaded = False
         self.generation = 0
 
         population = settings.population_size or POPULATION
@@ -93,33 +100,29 @@ class TermsSearch(Search):
         is_new_era = within == 0 and eras.bit_count() == 1
         if is_new_era:
             self._start_era()
-        elif not self._loaded:
+        elif not self._is_loaded:
             self._load()
         self._run_jobs(jobs.EVOLVE)
         self._engine.run(survival.review, 1, self._batch, self._world)
         self._engine.run(survival.survive, len(self._world.islands), self._world, int(is_new_era))
         self._status = self._engine.download(self._world.status)
         self.generation += 1
+        if self.converged:
+            self._check_all_rows()
         status = self._status[0]
         return Progress(
             self.generation, float(status.error), int(status.nodes), int(status.operations)
         )
 
     def outcome(self) -> Outcome:
-        archive = self._engine.download(self._world.individuals)[len(self._world.slots) :]
-        candidates = [Candidate.of(model) for model in archive if model.alive]
-        price = self._parsimony(self._problem.row_count)
-        criteria = Criteria(
-            price,
-            self._box,
-            self._operators,
-            int(self._rules[0].max_size),
-            self._settings.tune_constants,
-        )
-        return finish(candidates, self._problem, self._tabulator, criteria, self._engine.threads)
+        return self._finish(self._problem.released())
+
+    def outcome_for_validation(self) -> Outcome:
+        return self._finish(self._problem.on_sample(int(self._status[0].rows)))
 
     def snapshot(self) -> Snapshot:
-        return {name: self._engine.download(getattr(self._world, name)) for name in _EVOLVING}
+        arrays = {name: self._engine.download(getattr(self._world, name)) for name in _EVOLVING}
+        return arrays | {"notable": self._problem.notable, "pilot": self._pilot}
 
     def restore(self, snapshot: Snapshot) -> None:
         self._status = snapshot["status"].astype(state.STATUS)
@@ -128,73 +131,171 @@ class TermsSearch(Search):
             name: self._engine.upload(snapshot[name].astype(getattr(self._world, name).dtype))
             for name in _EVOLVING
         }
-        self._world, self._loaded = self._world._replace(**arrays), 0
+        self._world, self._is_loaded = self._world._replace(**arrays), False
+        self._problem = self._problem.noting(snapshot["notable"])
+        self._pilot = snapshot["pilot"].astype(state.INDIVIDUAL)
+        self._reweigh()
+        if "is_stale" in snapshot:
+            self._adopt()
+
+    def _adopt(self) -> None:
+        """Measure anew the individuals of an earlier release, whose table was another."""
+        links, upload = self._tabulator.links, self._engine.upload
+        individuals, islands, slots = (
+            self._engine.download(array)
+            for array in (self._world.individuals, self._world.islands, self._world.slots)
+        )
+        genes: Any = individuals["genes"]
+        is_lost: Any = (kind_of(genes) == VARIABLE) & (
+            payload_of(genes) >= self._problem.box.shape[1]
+        )
+        is_fit = np.isin(individuals["link"], links) & ~is_lost.any(axis=(1, 2))
+        individuals["alive"] &= is_fit
+        individuals["count"] *= is_fit
+        islands["link"] *= np.isin(islands["link"], links)
+        islands["best"], slots["phase"] = UNFIT, state.BREEDING
+        self._world = self._world._replace(
+            individuals=upload(individuals), islands=upload(islands), slots=upload(slots)
+        )
+        self._status["rows"] = self._sample_size(int(self._status[0].rows))
+        self._renew(True)
+
+    def _finish(self, problem: Problem) -> Outcome:
+        archive = self._engine.download(self._world.individuals)[len(self._world.slots) :]
+        candidates = [Candidate.of(model) for model in archive if model.alive]
+        if problem.losses[0].needs_pilot:
+            champion = Candidate.of(self._champion()[0])
+            problem = residuals.reweighed(problem, champion.as_it_stands(self._tabulator))
+        criteria = Criteria(
+            self._parsimony(problem.row_count),
+            self._box,
+            self._operators,
+            int(self._rules[0].max_size),
+            self._settings.tune_constants,
+            self._settings.prunes,
+        )
+        return finish(candidates, problem, self._tabulator, criteria, self._engine.threads)
 
     def _run_jobs(self, remeasured: int) -> None:
         self._backend.run_jobs(jobs.prepare, self._batch, jobs.conclude, self._world, remeasured)
 
     def _parsimony(self, rows: int) -> float:
         problem, redundancy = self._problem, float(self._status[0].redundancy)
+        rows = min(rows, int(self._status[0].heavy_rows) or rows) + problem.spare_rows
         return evidence.parsimony(rows, problem.row_count, redundancy, len(problem.means))
 
+    def _champion(self) -> NDArray[Any]:
+        return self._engine.download(self._world.individuals)[[self._status[0].champion]]
+
     def _start_era(self) -> None:
-        """Take a larger sample, and reconsider the price of size."""
-        status, problem = self._status[0], self._problem
-        if len(problem.means) == 1:
-            best = Candidate.of(self._engine.download(self._world.individuals)[status.champion])
-            model = self._tabulator.target_from(best.link, best.expression())
-            status.redundancy = evidence.redundancy(model, problem.run)
-        before = int(status.rows)
-        if status.error >= LOW_ERROR or before < LOW_ERROR_ROWS:
-            status.rows = self._sample_size(2 * before)
+        """Take a larger sample, and reconsider its notable rows and weights, and size's price."""
+        status, champion = self._status[0], self._champion()
+        before = int(status.rows), len(self._problem.notable)
+        misses = self._misses(champion)
+        status.redundancy, status.heavy_rows = misses.redundancy(), misses.heavy_rows()
+        self._note(misses, self._problem.held)
+        if status.error >= LOW_ERROR or status.rows < LOW_ERROR_ROWS:
+            status.rows = self._sample_size(2 * int(status.rows))
+        is_new = before != (status.rows, len(self._problem.notable))
+        if self._problem.losses[0].needs_pilot:
+            self._pilot, is_new = champion, True
+        self._renew(is_new)
+
+    def _check_all_rows(self) -> None:
+        """A law that fits the sample must fit every row, held ones too, or the search goes on."""
+        before = len(self._problem.notable)
+        self._note(self._misses(self._champion()), NOWHERE)
+        if len(self._problem.notable) > before:
+            self._status["exact"], self._status["improved"] = 0, self.generation
+            self._renew(True)
+
+    def _misses(self, champion: NDArray[Any]) -> residuals.Misses:
+        best = Candidate.of(champion[0])
+        loss, rows = self._problem.losses[best.link // TRANSFORMS], int(self._status[0].rows)
+        model = best.as_it_stands(self._tabulator)
+        return residuals.Misses.of(self._problem, rows, model, loss, best.error)
+
+    def _note(self, misses: residuals.Misses, barred: Places) -> None:
+        if self._status[0].rows < self._problem.row_count:
+            self._problem = misses.noting_worst(barred)
+
+    def _renew(self, has_new_table: bool) -> None:
         self._world = self._world._replace(status=self._engine.upload(self._status))
+        self._is_loaded &= not has_new_table
+        self._reweigh()
         self._load()
-        if status.rows != before:
+        if has_new_table:
             for first in range(0, len(self._world.individuals), len(self._world.slots)):
                 self._run_jobs(first)
 
+    def _reweigh(self) -> None:
+        if self._pilot[0].alive:
+            pilot = Candidate.of(self._pilot[0]).as_it_stands(self._tabulator)
+            self._problem = problem = residuals.reweighed(self._problem, pilot)
+            self._tabulator = self._tabulator.under(problem.losses[0], problem.sample)
+            self._set_link_rules()
+
     def _sample_size(self, enough: int) -> int:
-        asked, sample = self._settings.search_rows, len(self._problem.sample.X)
+        asked, sample = self._settings.search_rows, self._drawn
         if asked != "auto":
             return self._problem.row_count if asked == "all" else min(asked, sample)
         return sample if 2 * sample <= 3 * enough else enough
 
     def _load(self) -> None:
-        rows, sample = int(self._status[0].rows), self._problem.sample
-        if rows != self._loaded and rows > len(sample.X):
-            self._backend.load_rows(self._problem.rows, self._tabulator)
-        elif rows != self._loaded:
-            self._backend.load(self._tabulator.table(sample.pick(slice(rows))))
-        self._loaded = self._rules["rows"] = rows
-        self._rules["parsimony"] = self._parsimony(rows)
-        self._world = self._world._replace(rules=self._engine.upload(self._rules))
+        rows, problem = int(self._status[0].rows), self._problem
+        if not self._is_loaded and rows > self._drawn:
+            self._backend.load_rows(problem.rows, self._tabulator)
+            self._rules["rows"] = rows
+        elif not self._is_loaded:
+            sample = problem.view(problem.raw.first(rows))
+            self._backend.load(self._tabulator.table(sample))
+            self._rules["rows"] = len(sample.X)
+            self._rules["weighted"] = sample.weights is not None or not problem.losses[0].is_linear
+        self._is_loaded, self._rules["evidence"] = True, rows + problem.spare_rows
+        self._rules["parsimony"] = min(self._parsimony(rows), evidence.DEAREST_NAT)
+        probes = problem.view(problem.raw.probes(PROBES)).X
+        upload = self._engine.upload
+        self._world = self._world._replace(rules=upload(self._rules), probes=upload(probes))
 
     def _make_rules(self) -> NDArray[Any]:
-        array = np.zeros(1, state.RULES)
-        rules, settings, links = array[0], self._settings, self._tabulator.links
+        array, problem, tabulator = np.zeros(1, state.RULES), self._problem, self._tabulator
+        rules, settings, transforms = array[0], self._settings, tabulator.transforms
         rules.seed = settings.seed
         rules.operators = sum(1 << op for op in self._operators)
         rules.selection = SELECTIONS[settings.selection]
         rules.tunes = settings.tune_constants
-        rules.targets = len(self._problem.means)
-        rules.weighted = self._problem.sample.weights is not None
+        rules.targets, rules.losses = len(problem.means), len(problem.losses)
+        rules.weighted = problem.sample.weights is not None or not problem.losses[0].is_linear
         rules.max_size = settings.max_size or MAX_SIZE * (1 if rules.targets == 1 else 3)
-        rules.link_count, rules.links[: len(links)] = len(links), links
-        rules.variable_cost = 0.5 * portable.log(max(self._problem.box.shape[1] / 4, 1.0))
-        # How far each link's transform of the target moves for one deviation of the target.
-        relative = self._problem.spreads[0] / (abs(self._tabulator.unit) or 1.0)
-        rules.swing_units = 1 / (
-            TARGET_SPAN * np.array([1, relative, relative, 2 * relative, 2 * relative])
-        )
+        rules.transform_count, rules.transforms[: len(transforms)] = len(transforms), transforms
+        rules.column_cost = costs.column_cost(problem.box.shape[1])
         return array
+
+    def _set_link_rules(self) -> None:
+        rules, problem, tabulator = self._rules[0], self._problem, self._tabulator
+        surveys = {link: tabulator.survey(link, problem.sample) for link in tabulator.links}
+        # Under weights that follow a pilot, only the plain link knows a constant's true error.
+        true_error = surveys[0].constant_error if problem.losses[0].needs_pilot else 1.0
+        for place, (link, (seen, whole, constant_error)) in enumerate(surveys.items()):
+            rules.columns[link] = problem.box.shape[1] + place * (1 + rules.targets)
+            rules.swing_units[link], rules.spreads[link] = 1 / (TARGET_SPAN * whole), whole / seen
+            rules.error_offsets[link] = tabulator.error_offset(link)
+            rules.constant_errors[link] = constant_error
+            rules.flatteries[link] = max(true_error / constant_error - 1, 0.0)
 
     def _make_islands(self, population: int) -> NDArray[Any]:
         islands = np.zeros(max(population // ISLAND_SIZE, 1), state.ISLAND)
         borders = population * np.arange(len(islands) + 1) // len(islands)
         islands["first"], islands["last"] = borders[:-1], borders[1:]
-        others = self._tabulator.links[1:]
+        # Every other island fits the target as it is.
+        links = self._tabulator.links
+        plain, others = ([k for k in links if (k % TRANSFORMS > 0) == flag] for flag in (0, 1))
+        islands["link"] = np.resize(plain, len(islands))
         if others:
-            islands["link"][1::2] = np.resize(others, len(islands) // 2)
-        islands["parsimony"] = self._parsimony(int(self._status[0].rows))
+            islands["link"][::2] = np.resize(plain, len(islands[::2]))
+            islands["link"][1::2] = np.resize(
+                sorted(others, key=lambda k: k % TRANSFORMS), len(islands) // 2
+            )
+        islands["parsimony"] = min(self._parsimony(int(self._status[0].rows)), evidence.DEAREST_NAT)
         islands["best"] = islands["worst"] = UNFIT
         return islands

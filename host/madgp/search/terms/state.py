@@ -1,12 +1,15 @@
 """The search's whole state, as arrays of records that any engine can hold."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
 
 from madgp.backends.engine import DeviceArray
 from madgp.compiled import FLOAT, INT, Record, record, shared
-from madgp.search.base import MAX_TARGETS, UNFIT
+from madgp.search.base import MAX_TARGETS, UNFIT, Snapshot
 from madgp.search.random import STREAM
-from madgp.search.terms.links import LINKS
+from madgp.search.terms.links import LINKS, TRANSFORMS
 from madgp.search.terms.rates import NEW_TERMS
 from madgp_golden.moments import GROUPS
 
@@ -44,7 +47,7 @@ INDIVIDUAL = record(
     exact=INT,  # whether it fits to rounding error
     cost=FLOAT,
     error=FLOAT,  # held out, as a share of the targets' variance
-    log_error=FLOAT,
+    log_error=FLOAT,  # with its link's offset
     intercept=FLOAT,
     group_errors=(FLOAT, GROUPS),
     **_terms(MAX_TERMS),
@@ -129,13 +132,20 @@ RULES = record(
     tunes=INT,
     targets=INT,
     weighted=INT,
+    losses=INT,
     max_size=INT,
-    link_count=INT,
-    links=(INT, LINKS),
+    transform_count=INT,
+    transforms=(INT, TRANSFORMS),
+    columns=(INT, LINKS),  # where each link's weight stands in the table, before its targets
     swing_units=(FLOAT, LINKS),  # one over the span of each link's target
+    spreads=(FLOAT, LINKS),  # how much wider that is than the weights make it seem
+    constant_errors=(FLOAT, LINKS),
+    flatteries=(FLOAT, LINKS),  # the share by which a constant's true error exceeds that
+    error_offsets=(FLOAT, LINKS),  # with these, log errors under two losses can be compared
     rows=INT,
+    evidence=INT,  # the rows, and what their replicates add
     parsimony=FLOAT,  # the rise in log error that one node must save
-    variable_cost=FLOAT,  # in nodes, for having picked one of many
+    column_cost=FLOAT,
 )
 
 STATUS = record(
@@ -148,6 +158,7 @@ STATUS = record(
     nodes=INT,
     exact=INT,
     redundancy=FLOAT,  # see evidence.py
+    heavy_rows=INT,  # how many have nearly all the weight, or 0
     error=FLOAT,
     fitness=FLOAT,
     link_fitness=(FLOAT, LINKS),
@@ -203,3 +214,22 @@ def copy_individual(to: Record, source: Record) -> None:
     to.count = 0
     for term in range(source.count):
         append_term(to, source, term)
+
+
+def _widened(old: NDArray[Any], kind: np.dtype[Any], count: int) -> NDArray[Any]:
+    new = np.zeros(count, kind)
+    for name in set(old.dtype.names or ()) - {"link_fitness"}:
+        new[name][: len(old)] = old[name]
+    return new
+
+
+def from_version_1(snapshot: Snapshot) -> Snapshot:
+    """It had one loss, and so half the links."""
+    individuals = snapshot["individuals"]
+    return snapshot | {
+        "status": _widened(snapshot["status"], STATUS, 1),
+        "individuals": _widened(individuals, INDIVIDUAL, len(snapshot["slots"]) + LINKS * SHELVES),
+        "notable": np.zeros(0, INT),
+        "pilot": np.zeros(1, INDIVIDUAL),
+        "is_stale": np.array(True),
+    }

@@ -5,7 +5,7 @@ from madgp.backends.base import Batch
 from madgp.compiled import Record, shared
 from madgp.search.base import UNFIT
 from madgp.search.random import below, chance, open_stream, uniform
-from madgp.search.terms.links import IDENTITY, LINKS
+from madgp.search.terms.links import IDENTITY, TRANSFORMS
 from madgp.search.terms.selection import displaced
 from madgp.search.terms.state import BREEDING, FINISHED, SHELVES, World, copy_individual, fitness
 
@@ -13,6 +13,7 @@ from madgp.search.terms.state import BREEDING, FINISHED, SHELVES, World, copy_in
 PATIENCE, LEADER_PATIENCE = 25, 60
 LEADING_NODES = 3.0
 ANY_LINK = 0.7  # how often a new island draws its link; otherwise it fits the target as it is
+LIKELIER_LOSS = 0.75  # how often it takes the loss of the best model so far
 SURCHARGE, SURCHARGED_ERROR = 0.01, 0.02
 
 
@@ -20,6 +21,14 @@ SURCHARGE, SURCHARGED_ERROR = 0.01, 0.02
 def _shelf(nodes: int) -> int:
     """Sizes that share a shelf differ by about a tenth."""
     return min(nodes // 2, max(int(10.0 * portable.log(nodes)) - 17, 15), SHELVES - 1)
+
+
+@shared
+def _likelier_loss(rules: Record, status: Record) -> int:
+    best = 0
+    for link in range(rules.losses * TRANSFORMS):
+        best = link if status.link_fitness[link] < status.link_fitness[best] else best
+    return best // TRANSFORMS
 
 
 @shared
@@ -33,17 +42,19 @@ def review(_: int, batch: Batch, world: World) -> None:
             kept = archive[child.link * SHELVES + _shelf(child.nodes)]
             if fitness(child, rules.parsimony) < fitness(kept, rules.parsimony):
                 copy_individual(kept, child)
-    best = UNFIT
-    for link in range(LINKS):
+    for link in range(rules.losses * TRANSFORMS):
         status.link_fitness[link] = UNFIT
         for place in range(link * SHELVES, (link + 1) * SHELVES):
-            model = archive[place]
-            score = fitness(model, rules.parsimony)
+            score = fitness(archive[place], rules.parsimony)
             status.link_fitness[link] = min(status.link_fitness[link], score)
-            # Exact models differ in error only by rounding, so the simplest of them is the best.
-            score = model.cost - 1e6 if model.alive and model.exact else score
-            if score < best:
-                best, status.champion = score, len(world.slots) + place
+    best, first = UNFIT, _likelier_loss(rules, status) * TRANSFORMS * SHELVES
+    for place in range(first, first + TRANSFORMS * SHELVES):
+        model = archive[place]
+        # Exact models differ in error only by rounding, so the simplest of them is the best.
+        is_exact = model.alive and model.exact
+        score = model.cost - 1e6 if is_exact else fitness(model, rules.parsimony)
+        if score < best:
+            best, status.champion = score, len(world.slots) + place
     status.generation += 1
     champion = world.individuals[status.champion]
     if champion.shape != status.shape:
@@ -58,10 +69,13 @@ def _refound(index: int, island: Record, world: World) -> None:
     """Start an island afresh, under a new link and a new price for size."""
     rules, status, stream = world.rules[0], world.status[0], island.stream
     open_stream(stream, rules.seed, status.generation, len(world.slots) + index)
-    island.link = IDENTITY
+    loss = _likelier_loss(rules, status)
+    is_other = rules.losses > 1 and not chance(stream, LIKELIER_LOSS)
+    first = (1 - loss if is_other else loss) * TRANSFORMS
+    island.link = first + IDENTITY
     if chance(stream, ANY_LINK):
-        island.link = rules.links[below(stream, rules.link_count)]
-        rival = rules.links[below(stream, rules.link_count)]
+        island.link = first + rules.transforms[below(stream, rules.transform_count)]
+        rival = first + rules.transforms[below(stream, rules.transform_count)]
         if status.link_fitness[rival] < status.link_fitness[island.link]:
             island.link = rival
     # Where little noise is left, long approximations crowd out the short law unless size is dear.

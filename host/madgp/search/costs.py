@@ -1,0 +1,43 @@
+"""What a formula costs: the nats that it takes to describe to someone who knows science.
+
+A formula is worth its cost if it raises the rows' log-likelihood by more. The search prices genes
+from this table, and finishing prices whole formulas.
+"""
+
+from madgp import portable
+from madgp_golden.operators import Op
+
+COLUMN = 1.25
+NUMBER = 1.5  # one that was fitted
+PLAIN_NUMBER = 0.75  # 1 or −1, where it is written
+POWER = 1.25
+TERM = 2.0  # for the coefficient and the sum
+NO_DEPENDENCE = 5.0  # for a constant: people bring tables whose target depends on something
+OTHER_LOSS = 1.0  # for a loss other than the squared one
+OPERATORS = {
+    Op.ADD: 0.75,
+    Op.SUB: 0.75,
+    Op.MUL: 0.4,
+    Op.DIV: 0.75,
+    Op.AQ: 4.0,
+    Op.SIN: 6.5,  # a wave can pass for any bend, but few curves have a period
+    Op.COS: 6.5,
+    Op.EXP: 1.25,
+    Op.LOG: 1.25,
+    Op.SQRT: 1.5,
+    Op.TANH: 2.25,
+    Op.ABS: 1.5,
+}
+# The search must keep a wave until its frequency is tuned. At the full cost, errors on 75 rows of
+# Friedman's problems are a fifth larger.
+SEARCHED_OPERATORS = OPERATORS | {Op.SIN: 4.0, Op.COS: 4.0}
+
+
+def column_cost(columns: int) -> float:
+    """For each use of a column. The more there are, the likelier one fits by chance."""
+    return COLUMN + 0.5 * portable.log(max(columns / 4, 1.0))
+
+
+def choice_cost(columns: int) -> float:
+    """For each different column of a finished formula."""
+    return 0.5 * portable.log(max(columns, 1.0))

@@ -1,0 +1,86 @@
+"""What the best model's residuals say: which rows it misses, and how to weigh them all."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from madgp.expression import Array
+from madgp.portable import running_total
+from madgp.rows import Block, Places
+from madgp.search.finish.refit import LinearModel, Refitter
+from madgp.search.losses import Loss, first_loss
+from madgp.search.problem import Problem, View
+from madgp.search.sampling import MOST_NOTABLE, NOTABLE, greatest_rows
+from madgp.search.terms import evidence
+
+REWEIGHINGS = 5
+
+
+def reweighed(problem: Problem, model: LinearModel) -> Problem:
+    """Under a loss whose weights follow from the model's terms, whatever they were before."""
+    loss, sample = first_loss(problem.losses[0].name, problem.sample), problem.on_sample()
+    for _ in range(REWEIGHINGS):
+        if model.solution is not None:
+            loss = loss.following(model.values, problem.sample)
+        model = Refitter(sample, loss)([model])[0].model
+    return problem.under(loss.following(model.values, problem.sample))
+
+
+@dataclass(frozen=True)
+class _Squares:
+    """Each row's part in the error. Their mean is the error."""
+
+    view: View
+    model: LinearModel
+    loss: Loss
+    variances: Array
+
+    def residuals(self, block: Block) -> Array:
+        with np.errstate(all="ignore"):
+            return self.loss.residuals(block.Y.T, self.model.values(block.X))[0]
+
+    def __call__(self, raw: Block) -> Array:
+        block = self.view(raw)
+        with np.errstate(all="ignore"):
+            shares = np.square(self.residuals(block)) / self.variances[:, None]
+            return running_total(shares, axis=0) / len(shares) * block.row_weights
+
+
+@dataclass(frozen=True)
+class Misses:
+    problem: Problem
+    squares: _Squares
+    error: float  # that the search sees
+
+    @classmethod
+    def of(cls, problem: Problem, rows: int, model: LinearModel, loss: Loss, error: float) -> Self:
+        """For a search on so many rows."""
+        if model.solution is None:
+            model = Refitter(problem.on_sample(rows), loss)([model])[0].model
+        return cls(
+            problem, _Squares(problem.view, model, loss, loss.variances(problem.sample)), error
+        )
+
+    def redundancy(self) -> float:
+        """How many rows count as one."""
+        problem, run = self.problem, self.problem.run
+        if len(problem.means) > 1:
+            return 1.0
+        residuals = self.squares.residuals(run)[0] * np.sqrt(run.row_weights)
+        return evidence.redundancy(residuals, run.Y[:, 0])
+
+    def heavy_rows(self) -> int:
+        drawn = self.problem.view(self.problem.raw.block)
+        if drawn.weights is None or len(self.problem.means) > 1:
+            return 0
+        return evidence.heavy_rows(self.squares.residuals(drawn)[0], drawn.weights)
+
+    def noting_worst(self, barred: Places) -> Problem:
+        """The problem, with the rows that the model misses by far among its notable ones."""
+        notable = self.problem.notable
+        if len(notable) >= MOST_NOTABLE:
+            return self.problem
+        least, barred = NOTABLE * self.error, np.union1d(barred, notable)
+        worst = greatest_rows(self.problem.rows, self.squares, least, barred)
+        return self.problem.noting(np.append(notable, worst)) if len(worst) else self.problem
