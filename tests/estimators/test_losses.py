@@ -145,3 +145,16 @@ def test_one_seed_gives_one_model_under_each_loss(quick, table, loss):
     settings = {"loss": loss, "primitives": "mad04", "population_size": 8, "generations": 3}
     models = [quick(backend=b, **settings).fit(X, y) for b in ("cpu", "golden", "sim")]
     assert len({(m.export("python"), m.validation_score_) for m in models}) == 1
+
+
+def test_the_robust_loss_sees_each_replicate():
+    rng, x = np.random.default_rng(0), np.arange(1.0, 21).repeat(5)
+    y = np.where(
+        rng.random(100) < 0.15, rng.uniform(0, 40, 100), 2 * x + 1 + rng.normal(0, 0.02, 100)
+    )
+    assert worst_ratio(fit(x, y, loss="robust"), x, 2 * x + 1) < 0.01
+
+
+def test_a_target_too_wide_for_relative_weights_still_fits():
+    x = np.linspace(0, 26, 200)
+    assert fit(x, np.exp(-x * x)).score(x[:, None], np.exp(-x * x)) > 0.9999

@@ -113,7 +113,7 @@ def test_merging_keeps_every_squared_error(seed):
     rng, count = np.random.default_rng(seed), BLOCK_ROWS + 500
     X, Y = rng.integers(0, 9, (count, 2)), rng.normal(5, 2, (count, 2))
     rows = ArrayRows(X, Y, rng.uniform(1, 3, count))
-    few = merged(rows, Sample.drawn(rows, 1000, seed).block, by_class=False)
+    few = merged(rows, Sample.drawn(rows, 1000, seed).block, by_target=False)
     assert len(few) == 81
     found = few.weights @ (np.square(few.Y - few.X) + np.square(few.scatter))
     np.testing.assert_allclose(found, rows.weights @ np.square(Y - X))
@@ -124,3 +124,43 @@ def test_notable_rows_leave_a_mean_unbiased():
     rows = ArrayRows(values, values)
     block = Sample.drawn(rows, 16_000, 0).noting(rows, np.arange(0, 50_000, 5000)).first(256)
     assert np.mean(block.weights * block.Y[:, 0]) == pytest.approx(values.mean())
+
+
+@pytest.mark.parametrize("where", ["a", "y"])
+@pytest.mark.parametrize("far", [[-9997, -9998, -9999], [-999, -9999, -99999], [-9999] * 40])
+def test_markers_may_be_several_or_many(where, far):
+    X = columns(300)
+    table = X.assign(y=X.a * X.b)
+    table.loc[: len(far) - 1, where] = far
+    with pytest.warns(UserWarning, match=f"set aside {len(far)} "):
+        assert fit(table[["a", "b"]], table.y).score(X, X.a * X.b) > 1 - 1e-12
+
+
+def test_a_poor_formula_clears_no_marker():
+    X = columns(300)
+    y = X.a * X.b + np.random.default_rng(2).normal(0, 2, 300)
+    with pytest.warns(UserWarning, match="set aside 3 "):
+        model = fit(X.assign(a=X.a.mask(X.index < 3, -9999)), y)
+    assert model.score(X, X.a * X.b) > 0.99
+
+
+def test_a_marker_in_a_target_over_many_decades_is_set_aside():
+    rng = np.random.default_rng(0)
+    x = 10 ** rng.uniform(-2, 6, (200, 1))
+    y = 3 * x[:, 0] ** 0.75 * rng.lognormal(0, 0.2, 200)
+    y[:3] = -9999
+    with pytest.warns(UserWarning, match="set aside 3 "):
+        assert fit(x, y).loss_ == "relative"
+
+
+def test_a_few_heavy_rows_are_not_interpolated():
+    X = columns(3000)
+    y = X.a * X.b + np.random.default_rng(1).normal(0, 1, 3000)
+    model = fit(X, y, np.where(X.index < 10, 1e9, 1.0))
+    assert model.validation_score_ < 0.99 and model.model_.linear.size < 12
+
+
+def test_rows_whose_target_is_zero_count_too():
+    X = columns(400) - 3
+    model = fit(X, 1.0 * (X.a * X.b > 0) * (X.index % 10 > 0))
+    assert model.stopped_by_ == "generations" and model.validation_score_ < 0.9

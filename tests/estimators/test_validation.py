@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from madgp import M5GPClassifier, M5GPRegressor, M5GPTransformer, load
+from madgp.estimators.validation import in_memory
 from madgp.rows import ArrayRows
 from madgp.search.terms.links import Tabulator
 
@@ -76,8 +77,6 @@ def test_the_search_never_sees_held_rows_or_their_twins(quick, monkeypatch):
         scored.update(take(rows._rows, places).X[:, 0])
         return in_memory(rows, places)
 
-    from madgp.estimators.validation import in_memory
-
     monkeypatch.setattr(Tabulator, "table", tabulating)
     monkeypatch.setattr("madgp.estimators.validation.in_memory", scoring)
     quick(generations=130).fit(X, y)
@@ -112,3 +111,23 @@ def test_the_same_deployment_states_the_float32_score(quick, rows):
         model = quick(deploy="same", generations=60).fit(X, y)
     assert model.validation_score_ == pytest.approx(model.score(X, y), abs=0.02)
     assert model.validation_score_ < 0.97
+
+
+def test_repeats_of_a_few_combinations_of_flags_are_no_evidence(quick):
+    rng = np.random.default_rng(0)
+    X, y = rng.integers(0, 2, (12, 8)), rng.normal(size=12)
+    assert quick(generations=200).fit(X.repeat(10, axis=0), y.repeat(10)).validation_score_ < 0.5
+
+
+def test_a_formula_through_every_point_gets_no_credit(quick):
+    X = np.random.default_rng(0).uniform(1, 5, (10, 2))
+    y = np.where(np.arange(10) == 3, -9999, X[:, 0] * X[:, 1])
+    assert quick(generations=200).fit(X, y).validation_score_ < 0.5
+
+
+def test_giants_on_the_law_do_not_spoil_the_score(quick):
+    rng = np.random.default_rng(0)
+    x = np.r_[rng.uniform(1, 10, 200), 300, 900]
+    y = 100 * x / (50 + x) + rng.normal(0, 0.2, 202)
+    for seed in range(3):
+        assert quick(generations=100, random_state=seed).fit(x[:, None], y).validation_score_ > 0.99

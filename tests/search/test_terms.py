@@ -204,7 +204,13 @@ def test_heavy_tails_are_not_suspect():
 
 @pytest.mark.parametrize(
     ("far_values", "count"),
-    [([9e3, 7e3], 2), ([-999] * 5, 5), ([-999] * 150 + [999] * 20, 170), ([90, 91, 92], 0)],
+    [
+        ([9e3, 7e3], 2),
+        ([-999] * 5, 5),
+        ([-999] * 150 + [999] * 20, 170),
+        ([90, 91, 92], 3),
+        ([90, 91, 92, 93, 94, 95], 0),
+    ],
 )
 def test_only_isolated_or_marker_values_are_suspect(far_values, count):
     table = np.random.default_rng(5).normal(size=(2000, 2))

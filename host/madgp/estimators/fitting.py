@@ -27,7 +27,7 @@ from madgp.portable import variance_of
 from madgp.primitives import EXACT, find_primitives, fingerprint_of
 from madgp.rows import BLOCK_ROWS, NOWHERE, ArrayRows, Block, Mask, Rows, rows_where
 from madgp.search.base import Outcome, Progress, Search
-from madgp.search.problem import draw_sample
+from madgp.search.problem import Problem, draw_sample
 from madgp.search.replicates import MergedRows, merged
 from madgp.search.sampling import NOTED_AT_ONCE, Split
 
@@ -36,6 +36,7 @@ Finish = Callable[[Finisher, Data], tuple[list[Model], int]]
 TRIAL_GENERATIONS = 120  # of a search that judges suspect rows
 # A fold's search is a fifth as long as the fit's own, within these limits.
 FEWEST_FOLD_GENERATIONS, MOST_FOLD_GENERATIONS = 30, 500
+EXACT_ERROR = 1e-10
 HURRIED_SECONDS = 1.0  # for validation, after Ctrl-C
 
 
@@ -88,6 +89,7 @@ class Fit:
         self.set_aside = self._held = NOWHERE
         self._may_hold_out = earlier.may_hold_out if earlier else True
         self._folds = dict(earlier.folds) if earlier else {}
+        self._telling_rows = len(self._rows)
         self._before_release: Outcome | None = None
         self._sample = draw_sample(self._rows, self._settings)
         if parameters.search != "paper":  # which takes the rows as they are
@@ -144,15 +146,17 @@ class Fit:
             predict = self._predictor(self._before_release)
             return Validation.of(Judge(held, self._has_classes).errors(predict, held))
         table = validation.spread_over(rows, self._sample, outcome.notable)
-        judge, size = Judge(table, self._has_classes), chosen.linear.size
-        own = judge.errors(self._predictor(outcome), table)
-        if (
-            self.stop == "converged" and len(table) > 2 * size
-        ):  # no chance fits so many rows exactly
+        usual = table.pick(validation.ordinary(table.block))
+        judge, rows_per_node = (
+            Judge(usual, self._has_classes),
+            self._telling_rows / chosen.linear.size,
+        )
+        own = judge.errors(self._predictor(outcome), usual)
+        if own[0] < EXACT_ERROR and rows_per_node > 2:  # no chance fits so many rows exactly
             return Validation.of(own)
         folds = self._run_folds(table, judge)
         return (
-            Validation.of(validation.from_folds(folds, own, size, len(table)))
+            Validation.of(validation.from_folds(folds, own, rows_per_node))
             if folds
             else Validation()
         )
@@ -190,10 +194,17 @@ class Fit:
             )
             rows, sample = rows.without(self.set_aside), sample.without(self.set_aside)
         asked = self._settings.search_rows
-        self._rows = merged(rows, sample.block, self._has_classes)
+        self._rows = merged(
+            rows, sample.block, self._has_classes or self._settings.loss == "robust"
+        )
         self._sample = sample if self._rows is rows else draw_sample(self._rows, self._settings)
         wants_all = asked == "all" or (asked != "auto" and asked > 0.75 * len(self._rows))
-        if self._may_hold_out and not wants_all:
+        self._telling_rows = len(self._rows)
+        if self._sample.block.weights is not None:
+            self._telling_rows = Problem(
+                self._rows, self._settings, Split(self._sample)
+            ).telling_rows
+        if self._may_hold_out and not wants_all and self._telling_rows >= validation.PLENTY:
             self._held = validation.held_rows(self._rows, self._sample)
 
     def _small_backend(self) -> Backend:
@@ -215,7 +226,7 @@ class Fit:
         clock, now, done = self._clock, time.monotonic(), search.generation
         clock.has_model, reserve = True, 0.0
         if self._parameters.validate and not len(self._held):
-            generations = validation.fold_count(len(self._rows)) * _fold_generations(done)
+            generations = validation.fold_count(self._telling_rows) * _fold_generations(done)
             reserve = (now - started) * min(generations / max(done - resumed_at, 1), 1.0)
         if clock.is_interrupted:
             return "interrupt"
@@ -262,7 +273,8 @@ class Fit:
         """At least one is run, however late it is. One that is cut short is not kept for later."""
         parameters, clock = self._parameters, self._clock
         generations = _fold_generations(self.progress[-1].generation)
-        tests = validation.folds_of(table, self._settings.seed)
+        tests = validation.folds_of(table, self._telling_rows, self._settings.seed)
+        is_usual = validation.ordinary(table.block)
         keys = [f"{k} {generations} {parameters.deploy}" for k in range(len(tests))]
         self._folds = {key: self._folds[key] for key in keys if key in self._folds}
         folds, hurried_until = list(self._folds.values()), math.inf
@@ -287,9 +299,10 @@ class Fit:
                 search = parameters._open_search(training, self._settings, backend)
                 stop = run(search, [], generations, partial(must_stop, end))
                 predict = self._predictor(search.outcome())
+            trained = table.pick(~is_tested & is_usual)
             weight = float(tested.block.row_weights.sum())
             folds.append(
-                Fold(weight, judge.errors(predict, tested), judge.errors(predict, training))
+                Fold(weight, judge.errors(predict, tested), judge.errors(predict, trained))
             )
             if stop != "max_time" and hasattr(self, "state"):
                 self._folds[key] = folds[-1]

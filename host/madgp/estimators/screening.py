@@ -28,6 +28,7 @@ ShortSearch = Callable[[Rows], Outcome]
 ORDINARY_ROWS, SUSPECT_ROWS = 320, 64  # of a trial; together they fit a search's first sample
 MOST_TRIALS = 6
 EXPLAINED = 25.0  # times the ordinary rows' mean square
+POOREST_WITNESS = 0.03  # the error of a formula that may vouch for far inputs
 NEAR = 0.2  # a far target is explained too, if it is missed by less than this share of its distance
 LEAST_ERROR = 1e-9  # of the variance: about what a short search can resolve
 
@@ -117,6 +118,9 @@ class _Trials:
         return block._replace(X=np.hstack([block.X, values.T]))
 
     def _explains(self, assessment: _Assessment, suspects: Block, far_targets: Mask) -> bool:
+        # Any inputs pass for right by a formula that says little about the target.
+        if not far_targets.any() and self._good.formula.error > POOREST_WITNESS:
+            return False
         # The robust loss forgives any miss, so there only the plain one can tell.
         loss = Loss() if assessment.loss.name == "robust" else assessment.loss
         is_within = (

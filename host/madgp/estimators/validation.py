@@ -10,9 +10,9 @@ import pandas as pd
 from madgp import portable
 from madgp.expression import Array
 from madgp.portable import mean_of
-from madgp.rows import NOWHERE, Mask, Places, Rows
+from madgp.rows import NOWHERE, Block, Mask, Places, Rows
 from madgp.search.losses import RelativeLoss
-from madgp.search.outliers import Screen
+from madgp.search.outliers import FAR_SHARE, Screen
 from madgp.search.replicates import MergedRows, is_categorical, row_keys, rows_like
 from madgp.search.sampling import Sample, sample_order
 
@@ -54,9 +54,7 @@ def held_rows(rows: Rows, sample: Sample) -> Places:
     block, groups = sample.block, _groups(sample.block.X)
     if groups.max() < PLENTY - 1:
         return NOWHERE
-    # A row far from all others may be the only evidence of a term.
-    is_far = Screen.of(block).sides(block).any(axis=1)
-    is_held = (groups % FOLDS == 0) & ~np.isin(groups, groups[is_far])
+    is_held = (groups % FOLDS == 0) & ordinary(block)
     if is_categorical(block.X):
         return np.sort(sample.places[is_held])
     return rows_like(rows, block.X[is_held])
@@ -75,23 +73,33 @@ def spread_over(rows: Rows, sample: Sample, notable: Places) -> MergedRows:
     return MergedRows.apart(sample.noting(rows, notable).first())
 
 
-def folds_of(table: MergedRows, seed: int) -> list[Mask]:
+def ordinary(block: Block) -> Mask:
+    """Rows far from all others may be the only evidence of a term, so they are never held out."""
+    groups = _groups(block.X)
+    is_far = np.isin(groups, groups[Screen.of(block).sides(block).any(axis=1)])
+    # Where most rows are far in some column, that is what the table is like.
+    return np.asarray(~is_far | (is_far.mean() > FAR_SHARE))
+
+
+def folds_of(table: MergedRows, telling_rows: int, seed: int) -> list[Mask]:
     """The rows of each fold that is worth a search."""
-    groups = _groups(table.block.X)
+    groups, is_testable = _groups(table.block.X), ordinary(table.block)
     count = int(groups.max()) + 1
     if count < 3:
         return []
     folds = []
-    for fold in range(fold_count(count)):
+    for fold in range(
+        min(fold_count(min(count, telling_rows)), count if count <= FOLDS else 2 * FOLDS)
+    ):
         shuffle, part = divmod(fold, min(FOLDS, count))
         order = np.argsort(sample_order(count, count, seed ^ shuffle))
-        folds.append(order[groups] % FOLDS == part)
-    return folds
+        folds.append((order[groups] % FOLDS == part) & is_testable)
+    return [fold for fold in folds if fold.any()]
 
 
 def fold_count(rows: int) -> int:
     if rows < FEW:
-        return 2 * FOLDS if rows > FOLDS else rows
+        return 2 * FOLDS if rows > FOLDS else FOLDS
     return min(FOLDS, math.ceil(FOLDS * ENOUGH_TESTED / rows))
 
 
@@ -120,7 +128,7 @@ class Judge:
         return list(map(float, np.mean(np.average(squares, axis=1, weights=weights), axis=1)))
 
 
-def from_folds(folds: Sequence[Fold], own: Sequence[float], size: int, rows: int) -> list[float]:
+def from_folds(folds: Sequence[Fold], own: Sequence[float], rows_per_node: float) -> list[float]:
     """The errors to expect of a formula that has these errors of its own on the training rows.
 
     Where it beats the short searches by more than chance could, it gets the credit.
@@ -128,7 +136,7 @@ def from_folds(folds: Sequence[Fold], own: Sequence[float], size: int, rows: int
     weights = [fold.weight for fold in folds]
     tested = np.average([fold.tested for fold in folds], axis=0, weights=weights)
     trained = np.average([fold.trained for fold in folds], axis=0, weights=weights)
-    chance = portable.exp(min(CHANCE_GAIN * size / rows, 100.0))
     with np.errstate(all="ignore"):
-        credited = np.where(trained > 0, np.multiply(own, tested) / trained * chance, np.inf)
+        credited = np.multiply(own, tested) / trained * portable.exp(CHANCE_GAIN / rows_per_node)
+    credited[(trained <= 0) | (rows_per_node <= 2)] = np.inf
     return list(map(float, np.maximum(own, np.minimum(tested, credited))))

@@ -12,6 +12,7 @@ NUMBER = 1.5  # one that was fitted
 PLAIN_NUMBER = 0.75  # 1 or −1, where it is written
 POWER = 1.25
 TERM = 2.0  # for the coefficient and the sum
+UNSEEN_CYCLE = 8.0  # for a wave of less than a turn over the rows, which can pass for any bend
 NO_DEPENDENCE = 5.0  # for a constant: people bring tables whose target depends on something
 OTHER_LOSS = 1.0  # for a loss other than the squared one
 OPERATORS = {
@@ -20,17 +21,14 @@ OPERATORS = {
     Op.MUL: 0.4,
     Op.DIV: 0.75,
     Op.AQ: 4.0,
-    Op.SIN: 6.5,  # a wave can pass for any bend, but few curves have a period
-    Op.COS: 6.5,
+    Op.SIN: 4.0,
+    Op.COS: 4.0,
     Op.EXP: 1.25,
     Op.LOG: 1.25,
     Op.SQRT: 1.5,
     Op.TANH: 2.25,
     Op.ABS: 1.5,
 }
-# The search must keep a wave until its frequency is tuned. At the full cost, errors on 75 rows of
-# Friedman's problems are a fifth larger.
-SEARCHED_OPERATORS = OPERATORS | {Op.SIN: 4.0, Op.COS: 4.0}
 
 
 def column_cost(columns: int) -> float:

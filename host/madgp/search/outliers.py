@@ -11,9 +11,9 @@ from madgp.rows import Block
 
 OUTLIER_GAP = 3.0  # in spans of the other values
 FEWEST_ROWS = 12
-FAR_SHARE = 0.1  # of a column's cells, on each side
-# Beyond a gap, more different values than this are a regime of the column, and no accidents.
-FAR_VALUES = 2
+FAR_SHARE = 0.25  # of a column's cells, on each side
+# Beyond a gap, more different values than one for so many rows are a regime, and no accidents.
+ROWS_PER_FAR_VALUE, FEWEST_FAR_VALUES, MOST_FAR_VALUES = 60, 2, 5
 
 
 def _fences(cells: Array) -> Array:
@@ -22,16 +22,26 @@ def _fences(cells: Array) -> Array:
     fences = np.array([[-np.inf], [np.inf]]).repeat(cells.shape[1], axis=1)
     if len(cells) < FEWEST_ROWS:
         return fences
-    trimmed = max(int(FAR_SHARE * len(cells)), FAR_VALUES)
+    far_values = min(max(len(cells) // ROWS_PER_FAR_VALUE, FEWEST_FAR_VALUES), MOST_FAR_VALUES)
+    trimmed = int(FAR_SHARE * len(cells))
     for fence, side in ((fences[0], ordered[::-1]), (fences[1], ordered)):
         tail = side[-trimmed - 1 :]
-        spans, gaps = tail - side[trimmed], np.abs(np.diff(tail, axis=0, append=tail[-1:]))
+        spans, gaps = tail - side[trimmed // 2], np.abs(np.diff(tail, axis=0, append=tail[-1:]))
         values_beyond = np.cumsum(gaps[::-1] > 0, axis=0)[::-1]
-        is_edge = (gaps > OUTLIER_GAP * np.abs(spans)) & (values_beyond <= FAR_VALUES)
+        is_edge = (gaps > OUTLIER_GAP * np.abs(spans)) & (values_beyond <= far_values)
         is_edge[-1] = True  # for the rows outside the sample
         first = (is_edge & (spans != 0)).argmax(axis=0), np.arange(cells.shape[1])
         with np.errstate(over="ignore"):
             fence[:] = np.where(spans[-1] != 0, (tail + OUTLIER_GAP * spans)[first] * 16, fence)
+    # A positive column over many decades is wider than any marker is far.
+    middles = ordered[len(cells) // 2]
+    is_marker = (ordered == ordered[0]) & (
+        ordered[0] < -OUTLIER_GAP * np.where(middles > 0, middles, ordered[-1])
+    )
+    has_markers = ((ordered >= 0) | is_marker).all(axis=0) & (ordered[trimmed] >= 0)
+    fences[0] = np.where(
+        has_markers & (ordered[0] < 0), np.maximum(fences[0], ordered[0] * 8), fences[0]
+    )
     return fences
 
 

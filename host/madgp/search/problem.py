@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from madgp.errors import MadgpError
 from madgp.expression import Array, Expression, Variable, rewrite
 from madgp.formula import Conditioning
-from madgp.portable import logs, mean_of, total, variance_of
+from madgp.portable import logs, mean_of, running_total, total, variance_of
 from madgp.rows import NOWHERE, ArrayRows, Block, Places, Rows
 from madgp.search.base import MAX_TARGETS, Settings
 from madgp.search.losses import Loss, PoissonLoss, RelativeLoss, first_loss
@@ -28,6 +28,8 @@ PLAIN_OCTAVES = 14  # a column of a size beyond 2**±this is scaled
 LEAST_LOG_DEVIATION = 0.15
 # Replicates often share part of their error, so their scatter says only so much about a mean's.
 MOST_SPARE_ROWS = 4
+IDLE_SHARE, FEW_TELLING = 1e-4, 4
+WIDEST_LOG_SPAN = 150.0  # of a target under the relative loss, whose weights must not overflow
 
 
 def first_twins(X: Array) -> NDArray[np.int64]:
@@ -87,6 +89,12 @@ class View:
         )
 
 
+def _count_holding(shares: Array) -> int:
+    """How many of the greatest make up nearly all of the sum."""
+    rests = np.add.accumulate(np.sort(shares))
+    return max(int((rests > IDLE_SHARE * rests[-1]).sum()), 1)
+
+
 class Noise(NamedTuple):
     """As shares of a constant's error on merged rows."""
 
@@ -142,6 +150,7 @@ class Problem:
         self.box = conditioning.apply(ends)[:, used]
         self.means = mean_of(self.sample.Y.T, self.sample.row_weights)
         self.deviations = np.sqrt(variance_of(self.sample.Y.T, self.sample.row_weights))
+        self.telling_rows = self._telling_rows()
         self.losses = self._possible_losses(settings.loss, *target_ends)
 
     def noting(self, notable: Places) -> Self:
@@ -199,6 +208,15 @@ class Problem:
         scatter = total(shares) / len(shares)
         return Noise(scatter, scatter * len(rows) / (total(rows.counts) - len(rows)))
 
+    def _telling_rows(self) -> int:
+        """All rows, unless the weights leave nearly all of the targets' variance to a few."""
+        block = self.view(self.raw.block)
+        if block.weights is None:
+            return self.row_count
+        plain = running_total(np.square((block.Y - self.means) / self.spreads), axis=1)
+        weighted, unweighted = (_count_holding(x) for x in (plain * block.weights, plain))
+        return weighted if FEW_TELLING * weighted < unweighted else self.row_count
+
     def _heavy_rows(self, barred: Places) -> Places:
         weights = self._drawn.block.weights
         if weights is None:
@@ -220,7 +238,11 @@ class Problem:
         if name == "auto" and ((lows > 0) | (highs < 0)).all():
             Y = self.sample.Y.T
             variances = variance_of(logs(np.abs(Y)), np.ones(Y.shape[1]))
-            if variances.min() > LEAST_LOG_DEVIATION * LEAST_LOG_DEVIATION:
+            spans = np.abs(logs(np.abs(highs)) - logs(np.abs(lows)))
+            if (
+                variances.min() > LEAST_LOG_DEVIATION * LEAST_LOG_DEVIATION
+                and spans.max() < WIDEST_LOG_SPAN
+            ):
                 return Loss(), RelativeLoss()
         return (first_loss(name, self.sample),)
 

@@ -45,9 +45,20 @@ def rows_like(rows: Rows, X: Array) -> Places:
 
 
 def is_categorical(X: Array) -> bool:
-    """Whether no column has over two values. Then nothing lies between the rows, fresh rows can
-    only repeat their inputs, and each row is evidence of its own."""
-    return bool(((X.min(axis=0) == X) | (X.max(axis=0) == X)).all())
+    """Whether the columns are categories, of whose combinations the rows show most.
+
+    Fresh rows can then only repeat their inputs, so each row is evidence of its own.
+    """
+    is_set = X.min(axis=0) < X
+    if (is_set & (X.max(axis=0) > X)).any():
+        return False
+    combinations, levels, taken = 1.0, 0, np.zeros(len(X), bool)
+    for column in is_set.T[is_set.any(axis=0)]:
+        if (taken & column).any():  # so it is not of the same text column
+            combinations *= levels + (not taken.all())
+            levels, taken = 0, np.zeros(len(X), bool)
+        levels, taken = levels + 1, taken | column
+    return combinations * (levels + (not taken.all())) <= 2 * len(np.unique(row_keys(X)))
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -71,9 +82,9 @@ class MergedRows(ArrayRows):
         return cls(*block, scatter=np.zeros_like(block.Y), counts=np.ones(len(block.X)))
 
 
-def _merge(by_class: bool, rows: MergedRows) -> MergedRows | None:
+def _merge(by_target: bool, rows: MergedRows) -> MergedRows | None:
     X, Y, _ = block = rows.block
-    groups, keys = pd.factorize(row_keys(X, Y) if by_class else row_keys(X))
+    groups, keys = pd.factorize(row_keys(X, Y) if by_target else row_keys(X))
     if len(keys) > MOST_MERGED:
         return None
     firsts = np.unique(groups, return_index=True)[1]
@@ -97,16 +108,19 @@ def _merge(by_class: bool, rows: MergedRows) -> MergedRows | None:
     )
 
 
-def _merge_block(by_class: bool, block: Block) -> MergedRows | None:
-    return _merge(by_class, MergedRows.apart(block))
+def _merge_block(by_target: bool, block: Block) -> MergedRows | None:
+    return _merge(by_target, MergedRows.apart(block))
 
 
-def merged(rows: Rows, sample: Block, by_class: bool) -> Rows:
-    """The rows as they are, if no inputs repeat or too many differ. Classes are kept apart."""
+def merged(rows: Rows, sample: Block, by_target: bool) -> Rows:
+    """The rows as they are, if no inputs repeat or too many differ.
+
+    With `by_target` only copies are merged: a mean would blend classes, or hide a wrong target.
+    """
     seen = len(np.unique(row_keys(sample.X)))
     if seen == len(sample.X) or is_categorical(sample.X):
         return rows
-    parts = rows.map_blocks(partial(_merge_block, by_class))
+    parts = rows.map_blocks(partial(_merge_block, by_target))
     found = [part for part in parts if part is not None]
     if len(found) < len(parts):
         return rows
@@ -114,7 +128,7 @@ def merged(rows: Rows, sample: Block, by_class: bool) -> Rows:
         np.concatenate([vars(p)[key] for p in found]) for key in ("scatter", "counts")
     )
     whole = _merge(
-        by_class, MergedRows(*joined(p.block for p in found), scatter=scatter, counts=counts)
+        by_target, MergedRows(*joined(p.block for p in found), scatter=scatter, counts=counts)
     )
     if whole is None or len(whole) == len(rows):
         return rows

@@ -5,7 +5,6 @@ Its identities hold wherever the expression is defined without the rules for spe
 
 from __future__ import annotations
 
-import itertools
 import math
 from typing import NamedTuple
 
@@ -55,11 +54,11 @@ def _apply(op: Op, x: float) -> float:
     return float(on_cpu(genes.apply)(operand(genes.OPERATOR, op), float(a), float(b)))
 
 
-def _raise_number(x: float, exponent: float) -> float:
+def raise_number(x: float, exponent: float) -> float:
     if exponent.is_integer() and abs(exponent) <= 64:
         return genes.whole_power(x, int(exponent))
     if (2 * exponent).is_integer() and abs(exponent) <= 32:
-        return _raise_number(math.sqrt(abs(x)), 2 * exponent)
+        return raise_number(math.sqrt(abs(x)), 2 * exponent)
     return _apply(Op.EXP, exponent * _apply(Op.LOG, abs(x)))
 
 
@@ -92,19 +91,19 @@ def add(*parts: Sum) -> Sum:
 def _factored(x: Sum, exponent: float) -> tuple[Product, float]:
     """x**exponent as factors and a coefficient. A sum gives up its scale to the coefficient."""
     if not x.terms:
-        return (), _raise_number(x.constant, exponent)
+        return (), raise_number(x.constant, exponent)
     product, lead = x.terms[0]
     if x.is_product:
         # Only an even power hides its base's sign.
         is_plain = len(product) == 1 and product[0][1] % 2 != 0 and lead > 0
         if exponent.is_integer() or is_plain:
             powers = tuple((factor, power * exponent) for factor, power in product)
-            return powers, _raise_number(lead, exponent)
+            return powers, raise_number(lead, exponent)
     elif is_simple(x.constant) and all(is_simple(c) for _, c in x.terms):
         lead = 1.0
     scale = lead if exponent.is_integer() else abs(lead)
     unit = Sum(tuple((p, c / scale) for p, c in x.terms), x.constant / scale)
-    return ((unit, exponent),), _raise_number(scale, exponent)
+    return ((unit, exponent),), raise_number(scale, exponent)
 
 
 def multiply(*powers: tuple[Sum, float]) -> Sum:
@@ -163,6 +162,8 @@ def _function(op: Op, x: Sum) -> Sum:
         return multiply((x, 0.5))
     if op is Op.EXP:
         return _exp(_opened(x))
+    if op is Op.LOG and x.is_product and (inner := _argument_of(x.terms[0][0], Op.EXP)):
+        return add(inner, number(_apply(op, abs(x.terms[0][1]))))
     if op is Op.LOG:
         lead = abs(x.terms[0][1])
         unit = Sum(tuple((p, c / lead) for p, c in x.terms), x.constant / lead)
@@ -191,36 +192,3 @@ def normalise(expression: Expression) -> Sum:
         case Op.AQ:
             return multiply((a, 1.0), (_function(Op.AQ, rest[0]), 1.0))
     return _function(expression.op, a)
-
-
-MOST_EXPANDED = 6  # terms
-
-
-def _summands(x: Sum) -> list[Sum]:
-    return [number(x.constant), *(Sum((term,), 0.0) for term in x.terms[: 2 * MOST_EXPANDED])]
-
-
-def _expanded_product(product: Product, coefficient: float) -> Sum:
-    result = number(coefficient)
-    for factor, exponent in product:
-        base, times = Sum(((((factor, exponent),), 1.0),), 0.0), 1
-        if isinstance(factor, Sum) and factor.is_product:
-            ((inner, lead),) = factor.terms
-            powers = tuple((each, power * exponent) for each, power in inner)
-            base = _expanded_product(powers, _raise_number(abs(lead), exponent))
-        elif isinstance(factor, Sum) and exponent in (1, 2):
-            base, times = factor, int(exponent)
-        for _ in range(times):
-            pairs = itertools.product(_summands(result), _summands(base))
-            result = add(*(multiply((a, 1.0), (b, 1.0)) for a, b in pairs))
-    return result
-
-
-def expanded(x: Sum) -> Sum | None:
-    """With sums multiplied out and powers spread over products, if that differs and is short.
-
-    It takes bases to be positive, so it is only a guess, to be fitted and judged afresh.
-    """
-    result = add(number(x.constant), *(_expanded_product(*term) for term in x.terms))
-    is_new = [p for p, _ in result.terms] != [p for p, _ in x.terms]
-    return result if is_new and len(result.terms) <= MOST_EXPANDED else None

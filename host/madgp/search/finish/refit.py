@@ -206,6 +206,8 @@ class Refitter:
         chance_gain = after * (2 * count + 12) / rows + NEGLIGIBLE_ERROR
         if model.is_polished and before - after <= chance_gain:
             return Fitted(model, before)
+        if not np.abs(solution).max() < 1e200:
+            return Fitted(model._replace(solution=np.zeros_like(start)), np.inf)
         is_adrift = before - after > TRUSTED_GAIN * before + NEGLIGIBLE_ERROR
         if is_last and is_adrift and not self._loss.is_linear and model.prices is None:
             return Fitted(model, before)

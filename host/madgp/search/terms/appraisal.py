@@ -26,7 +26,7 @@ from madgp_golden.program import CONSTANT, VARIABLE, kind_of, payload_of
 COST_PER_TARGET = 1.5  # for each coefficient after the first
 ROUGHNESS_COST = 2.0  # for each factor of e
 NEARBY_POLE_COST = 4.0
-_OPERATOR_COSTS = tuple(cost for _, cost in sorted(costs.SEARCHED_OPERATORS.items()))
+_OPERATOR_COSTS = tuple(cost for _, cost in sorted(costs.OPERATORS.items()))
 
 
 @shared

@@ -8,12 +8,15 @@ import numpy as np
 
 from madgp.compiled import Record
 from madgp.expression import Array, Call, Constant, Expression, call, walk
-from madgp.search.finish.algebra import Sum, expanded
+from madgp.search import costs
+from madgp.search.finish.algebra import Sum
+from madgp.search.finish.description import describe
+from madgp.search.finish.expansion import expanded
 from madgp.search.finish.polish import Polisher
 from madgp.search.finish.refit import LinearModel
 from madgp.search.finish.tape import Tape
-from madgp.search.finish.writing import outer_sum, printed_size, simplify, write_product, write_sum
-from madgp.search.genes import Genes, decode
+from madgp.search.finish.writing import outer_sum, simplify, write_product, write_sum
+from madgp.search.genes import COS, SIN, Genes, decode
 from madgp.search.problem import Problem
 from madgp.search.terms.evidence import DEAREST_NAT
 from madgp.search.terms.links import IDENTITY, TRANSFORMS, Tabulator
@@ -39,15 +42,17 @@ class Candidate(NamedTuple):
     @classmethod
     def of(cls, individual: Record) -> Self:
         count, link = individual.count, int(individual.link)
+        genes = [individual.genes[term, : individual.lengths[term]] for term in range(count)]
+        waves = sum(gene in (SIN, COS) for term in genes for gene in term.tolist())
         return cls(
             link=link,
-            genes=[individual.genes[term, : individual.lengths[term]] for term in range(count)],
+            genes=genes,
             coefficients=individual.coefficients[:count],
             intercept=float(individual.intercept),
             error=float(individual.error),
             log_error=float(individual.log_error),
             is_exact=bool(individual.exact),
-            cost=float(individual.cost),
+            cost=float(individual.cost) + costs.UNSEEN_CYCLE * waves,
         )
 
     @property
@@ -125,7 +130,8 @@ def _if_safe(model: Expression, box: Array) -> Expression | None:
     return simplified if Tape([simplified]).is_safe(box) else None
 
 
-def _unpolished(candidate: Candidate, targets: int, criteria: Criteria) -> LinearModel:
+def _unpolished(candidate: Candidate, problem: Problem, criteria: Criteria) -> LinearModel:
+    targets, X = len(problem.means), problem.sample.X
     # Unrelated coefficients keep apart the terms that several targets weigh differently.
     apart = candidate._replace(coefficients=1.01 + np.arange(len(candidate.genes)) / 97)
     model = _as_linear_model(outer_sum(apart.expression()), is_polished=False)
@@ -133,8 +139,13 @@ def _unpolished(candidate: Candidate, targets: int, criteria: Criteria) -> Linea
         model = LinearModel(candidate.terms, 0)
     if targets == 1 or not criteria.prunes:
         return model
-    nodes = np.array([2.0 + printed_size(outer_sum(term)) for term in model.terms])
-    return model._replace(prices=np.outer(nodes * criteria.parsimony * targets, np.ones(targets)))
+    nats = np.array(
+        [
+            describe(LinearModel((term,), 0, np.array([[0.0], [1.01]])), X).cost
+            for term in model.terms
+        ]
+    )
+    return model._replace(prices=np.outer(nats * criteria.parsimony * targets, np.ones(targets)))
 
 
 def linear_models(
@@ -152,14 +163,14 @@ def linear_models(
     guests = [(c, 1 - loss) for loss, c in leaders.items() if len(problem.losses) > 1]
     for candidate, loss in [*((c, c.link // TRANSFORMS) for c in ranked), *guests]:
         if candidate.link % TRANSFORMS == IDENTITY and candidate.genes:
-            models[loss].append(_unpolished(candidate, targets, criteria))
+            models[loss].append(_unpolished(candidate, problem, criteria))
     if targets > 1 or not ranked:
         return models
     polishers = [
         Polisher(problem.sample, each, criteria.box, criteria.parsimony) for each in problem.losses
     ]
 
-    nudge = Constant(NUDGE * float(np.abs(problem.sample.Y).min() or problem.spreads[0]))
+    nudge = NUDGE * float(np.abs(problem.sample.Y).min() or problem.spreads[0])
 
     def improve(task: tuple[Candidate, int]) -> list[Expression | None]:
         """As it is, and in the forms that lie one step away for a person but not for the search."""
@@ -170,11 +181,11 @@ def linear_models(
         polished = polishers[loss].finish(rough)
         if polished is None:
             return []
-        other = expanded(outer_sum(polished))
-        others = [write_sum(other)] if other else []
+        form = outer_sum(polished)
+        others = [expanded(form)]
         if candidate.link % TRANSFORMS != IDENTITY and not candidate.is_exact:
-            others.append(call(Op.ADD, polished, nudge))
-        return [polished, *map(polishers[loss].finish, others)]
+            others.append(form._replace(constant=nudge))
+        return [polished, *(polishers[loss].finish(write_sum(other)) for other in others if other)]
 
     count = POLISHED_ON_FEW_ROWS if problem.row_count < FEW_ROWS else POLISHED
     tasks = [(c, c.link // TRANSFORMS) for c in _worth_polishing(ranked, criteria, count)] + guests

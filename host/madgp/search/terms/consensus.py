@@ -14,7 +14,7 @@ from madgp.search.random import mix
 PROBES = 1024
 NEIGHBOURS = 16  # a probe may move as far as the nearest of so many other rows
 LONGEST_MOVE = 8.0  # in the median distance to that row
-QUORUM = 30.0  # a formula that trails the best by this many nats has 1/e of its vote
+QUORUM = 100.0  # a formula that trails the best by this many nats has 1/e of its vote
 
 
 def _probes(X: Array, box: Array, used: list[int]) -> Array:
@@ -42,21 +42,29 @@ def _medians(values: Array, votes: Array) -> Array:
     return np.asarray(values[order[(2 * counted >= counted[-1]).argmax(axis=0), columns], columns])
 
 
-def disagreement(
-    problem: Problem, box: Array, loss: Loss, models: Sequence[LinearModel], lags: Array
+def _distances(
+    X: Array, weights: Array, loss: Loss, models: Sequence[LinearModel], votes: Array
 ) -> Array:
-    """Each model's error against the weighted median of all, which no wild one can move.
-
-    A lag is in nats.
-    """
-    used = sorted({j for model in models for j in model.variables})
-    probes = _probes(problem.sample.X, box, used)
-    predictions = np.nan_to_num([model.values(probes)[0] for model in models], nan=1e100)
+    """Each model's mean square against the weighted median of all, which no wild one can move."""
+    predictions = np.nan_to_num([model.values(X)[0] for model in models], nan=1e100)
     predictions = predictions.clip(-1e100, 1e100)
-    votes = portable.exps(-lags / QUORUM)
     agreed = np.broadcast_to(_medians(predictions, votes), predictions.shape)
     with np.errstate(all="ignore"):
         residuals = np.nan_to_num(loss.residuals(agreed, predictions)[0]).clip(-1e100, 1e100)
-        weights = np.resize(problem.sample.row_weights, PROBES)
-        squares = portable.running_total(np.square(residuals) * weights) / PROBES
-        return np.asarray((squares / loss.variances(problem.sample)[0]).clip(max=1e200))
+    return portable.running_total(np.square(residuals) * weights) / len(X)
+
+
+def disagreement(
+    problem: Problem, box: Array, loss: Loss, models: Sequence[LinearModel], lags: Array
+) -> Array:
+    """How much further each model is from the others beside the rows than on them, as an error.
+
+    A lag is in nats.
+    """
+    sample, votes = problem.sample, portable.exps(-lags / QUORUM)
+    votes /= (np.abs(lags[:, None] - lags) < 1).sum(axis=1)  # spellings of one model share a vote
+    rows = sample.pick(np.arange(PROBES) % len(sample.X))
+    probes = _probes(sample.X, box, sorted({j for model in models for j in model.variables}))
+    near, on = (_distances(X, rows.row_weights, loss, models, votes) for X in (probes, rows.X))
+    with np.errstate(over="ignore"):
+        return np.asarray(((near - on) / loss.variances(sample)[0]).clip(0, 1e200))

@@ -17,7 +17,6 @@ DEAREST_DOUBT = 0.02
 DEAREST_NAT = 0.1
 LARGEST_CORRELATION = 0.7
 LARGEST_KURTOSIS = 27.0
-FEW_SHARERS = 4.0
 
 
 def parsimony(rows: int, all_rows: int, redundancy: float, targets: int) -> float:
@@ -51,16 +50,3 @@ def redundancy(residuals: Array, targets: Array) -> float:
     correlation = min(max(correlation, 0.0), LARGEST_CORRELATION)
     tails = math.sqrt(min(max(kurtosis, 3.0), LARGEST_KURTOSIS) / 3)
     return tails * (1 + correlation) / (1 - correlation)
-
-
-def _sharers(residuals: Array) -> float:
-    """How many rows share the error. Under normal noise that is a third of them."""
-    with np.errstate(all="ignore"):
-        squares = np.nan_to_num(np.square(residuals / np.abs(residuals).max()))
-    return total(squares) * total(squares) / (total(squares * squares) or 1.0)
-
-
-def heavy_rows(residuals: Array, weights: Array) -> int:
-    """If the weights leave the error to a few rows, about how many those are; otherwise 0."""
-    sharers = max(_sharers(residuals * np.sqrt(weights)), 1.0)
-    return int(3 * sharers) if FEW_SHARERS * sharers < _sharers(residuals) else 0

@@ -18,9 +18,6 @@ from madgp.search.terms.consensus import disagreement
 from madgp.search.terms.links import Tabulator
 from madgp.search.terms.residuals import reweighed
 
-# Its error just beyond the rows counts for this share of a model's log error. Without it, blunders
-# on small tables are twice as frequent; with all of it, mediocre models win.
-BEYOND_SHARE = 0.5
 PILOT_ROUNDS = 2
 UNPOLISHED_ERROR = 1e-10  # what the search's float32 constants leave of an exact law
 
@@ -37,11 +34,11 @@ def _finalists(
     models: list[LinearModel], problem: Problem, loss: Loss, criteria: Criteria
 ) -> list[_Finalist]:
     fits = [fit for fit in Refitter(problem, loss)(models) if fit.error < np.inf]
-    descriptions = [describe(fit.model, problem.box.shape[1]) for fit in fits]
+    descriptions = [describe(fit.model, problem.sample.X) for fit in fits]
     models = [fit.model._replace(size=d.size) for fit, d in zip(fits, descriptions, strict=True)]
     errors, noise = np.array([fit.error for fit in fits]), problem.noise(loss)
-    evidence = problem.row_count + problem.spare_rows
-    pooled = (problem.row_count * errors + problem.spare_rows * noise.of_a_mean) / evidence
+    evidence = problem.telling_rows + problem.spare_rows
+    pooled = (problem.telling_rows * errors + problem.spare_rows * noise.of_a_mean) / evidence
     pooled += NEGLIGIBLE_ERROR if criteria.polishes else UNPOLISHED_ERROR
     # Each constant uses up a row, so that a curve through every point proves nothing.
     unused = np.maximum(1 - np.array([d.constants for d in descriptions]) / evidence, 0.0)
@@ -58,7 +55,7 @@ def _choose(finalists: list[_Finalist], problem: Problem, loss: Loss, criteria: 
     if len(problem.means) == 1:
         lags = (scores - scores.min()) / criteria.parsimony
         distances = disagreement(problem, criteria.box, loss, models, lags)
-        scores += BEYOND_SHARE * unused * portable.logs(1 + 2 * distances / variances)
+        scores += unused * portable.logs(1 + 2 * distances / variances)
     return int(np.argmin(scores))
 
 

@@ -24,6 +24,7 @@ from madgp_golden.operators import Op
 IDENTITY, LOGARITHM, RECIPROCAL, SQUARE, RECIPROCAL_SQUARE = range(5)
 TRANSFORMS = 5
 LINKS = 2 * TRANSFORMS  # link k is transform k mod TRANSFORMS, under the first or the second loss
+MOST_ZEROS = 0.1  # of the target; most links give such rows no weight, and so ignore them
 
 # What it takes to write the inverse.
 _OPERATORS = {
@@ -126,6 +127,8 @@ class Tabulator:
             transforms += [
                 k for k, ops in _OPERATORS.items() if ops | {Op.ADD, Op.MUL} <= operators
             ]
+        if np.count_nonzero(y == 0) > MOST_ZEROS * len(y):
+            transforms = [k for k in transforms if k in (IDENTITY, SQUARE)]
         scalings = tuple(_Scaling.of(loss, problem) for loss in problem.losses)
         return cls(problem.view, tuple(transforms), scalings)
 
@@ -150,6 +153,8 @@ class Tabulator:
         with np.errstate(all="ignore"):
             weight, first, *_ = scaling.columns(link % TRANSFORMS, sample, scaling.root(sample))
             counts = (weight > 1e-30 * weight.max()) & np.isfinite(weight)
+            if not counts.any():
+                return LinkSurvey(1.0, 1.0, 1.0)
             values, weights = first[counts] / weight[counts], weight[counts] / weight.max()
             seen, whole = (float(variance_of(values, w)) for w in (weights * weights, weights > 0))
             constant_error = seen * float(running_total(weight * weight)) / len(weight)

@@ -70,12 +70,6 @@ class Misses:
         residuals = self.squares.residuals(run)[0] * np.sqrt(run.row_weights)
         return evidence.redundancy(residuals, run.Y[:, 0])
 
-    def heavy_rows(self) -> int:
-        drawn = self.problem.view(self.problem.raw.block)
-        if drawn.weights is None or len(self.problem.means) > 1:
-            return 0
-        return evidence.heavy_rows(self.squares.residuals(drawn)[0], drawn.weights)
-
     def noting_worst(self, barred: Places) -> Problem:
         """The problem, with the rows that the model misses by far among its notable ones."""
         notable = self.problem.notable

@@ -27,7 +27,7 @@ def _take_log_error(model: Record, rules: Record) -> None:
     poverty = min(model.error / rules.constant_errors[model.link], 1.0)
     error = model.error * (1.0 + poverty * rules.flatteries[model.link])
     model.log_error = unused * portable.log(error) + rules.error_offsets[model.link]
-    model.exact &= unused >= 0.4
+    model.exact &= unused >= 0.7
 
 
 @shared

@@ -181,7 +181,7 @@ class TermsSearch(Search):
 
     def _parsimony(self, rows: int) -> float:
         problem, redundancy = self._problem, float(self._status[0].redundancy)
-        rows = min(rows, int(self._status[0].heavy_rows) or rows) + problem.spare_rows
+        rows = min(rows, problem.telling_rows) + problem.spare_rows
         return evidence.parsimony(rows, problem.row_count, redundancy, len(problem.means))
 
     def _champion(self) -> NDArray[Any]:
@@ -192,7 +192,7 @@ class TermsSearch(Search):
         status, champion = self._status[0], self._champion()
         before = int(status.rows), len(self._problem.notable)
         misses = self._misses(champion)
-        status.redundancy, status.heavy_rows = misses.redundancy(), misses.heavy_rows()
+        status.redundancy = misses.redundancy()
         self._note(misses, self._problem.held)
         if status.error >= LOW_ERROR or status.rows < LOW_ERROR_ROWS:
             status.rows = self._sample_size(2 * int(status.rows))
@@ -251,7 +251,10 @@ class TermsSearch(Search):
             self._backend.load(self._tabulator.table(sample))
             self._rules["rows"] = len(sample.X)
             self._rules["weighted"] = sample.weights is not None or not problem.losses[0].is_linear
-        self._is_loaded, self._rules["evidence"] = True, rows + problem.spare_rows
+        self._is_loaded, self._rules["evidence"] = (
+            True,
+            min(rows, problem.telling_rows) + problem.spare_rows,
+        )
         self._rules["parsimony"] = min(self._parsimony(rows), evidence.DEAREST_NAT)
         probes = problem.view(problem.raw.probes(PROBES)).X
         upload = self._engine.upload

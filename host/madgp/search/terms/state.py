@@ -158,7 +158,6 @@ STATUS = record(
     nodes=INT,
     exact=INT,
     redundancy=FLOAT,  # see evidence.py
-    heavy_rows=INT,  # how many have nearly all the weight, or 0
     error=FLOAT,
     fitness=FLOAT,
     link_fitness=(FLOAT, LINKS),

@@ -3,7 +3,9 @@
 from madgp import portable
 from madgp.backends.base import Batch
 from madgp.compiled import Record, shared
+from madgp.search import costs
 from madgp.search.base import UNFIT
+from madgp.search.genes import COS, SIN
 from madgp.search.random import below, chance, open_stream, uniform
 from madgp.search.terms.links import IDENTITY, TRANSFORMS
 from madgp.search.terms.selection import displaced
@@ -24,6 +26,17 @@ def _shelf(nodes: int) -> int:
 
 
 @shared
+def _archive_fitness(model: Record, rules: Record) -> float:
+    """Islands must keep a wave until its frequency is tuned. The archive charges it as finishing
+    may, so that it displaces no plain formula that finishing would prefer."""
+    waves = 0
+    for term in range(model.count):
+        for i in range(model.lengths[term]):
+            waves += SIN <= model.genes[term, i] <= COS
+    return float(fitness(model, rules.parsimony) + rules.parsimony * costs.UNSEEN_CYCLE * waves)
+
+
+@shared
 def _likelier_loss(rules: Record, status: Record) -> int:
     best = 0
     for link in range(rules.losses * TRANSFORMS):
@@ -40,7 +53,7 @@ def review(_: int, batch: Batch, world: World) -> None:
         child = world.slots[job].child
         if world.slots[job].phase == FINISHED:
             kept = archive[child.link * SHELVES + _shelf(child.nodes)]
-            if fitness(child, rules.parsimony) < fitness(kept, rules.parsimony):
+            if _archive_fitness(child, rules) < _archive_fitness(kept, rules):
                 copy_individual(kept, child)
     for link in range(rules.losses * TRANSFORMS):
         status.link_fitness[link] = UNFIT
