@@ -1,6 +1,5 @@
-"""One fit from end to end: screen the rows, merge replicates, search, finish and validate."""
+"""One fit from end to end: prepare the rows, search, finish and validate."""
 
-import math
 import time
 import warnings
 from collections.abc import Callable
@@ -9,39 +8,29 @@ from functools import partial
 
 import numpy as np
 
-from madgp.backends import open_backend
-from madgp.backends.base import Backend
 from madgp.columns import listed
 from madgp.errors import MadgpError
-from madgp.estimators import screening, validation
+from madgp.estimators import validation
 from madgp.estimators.checkpoint import RunState, identify
 from madgp.estimators.classes import classifiers
 from madgp.estimators.data import Data
 from madgp.estimators.finishing import Finisher
+from madgp.estimators.folds import FoldRunner, fold_generations
 from madgp.estimators.parameters import Parameters
+from madgp.estimators.preparation import Prepared, prepare
 from madgp.estimators.running import Clock, HurriedRows, Report, Stop, run
-from madgp.estimators.validation import Fold, Judge, Predictor, Validation
+from madgp.estimators.validation import Judge, Predictor, Validation
 from madgp.expression import Array
 from madgp.models.model import Context, Model
 from madgp.portable import variance_of
 from madgp.primitives import EXACT, find_primitives, fingerprint_of
-from madgp.rows import BLOCK_ROWS, NOWHERE, ArrayRows, Block, Mask, Rows, rows_where
+from madgp.rows import BLOCK_ROWS, ArrayRows, Block, Mask, Rows, rows_where
 from madgp.search.base import Outcome, Progress, Search
-from madgp.search.problem import Problem, draw_sample
-from madgp.search.replicates import MergedRows, merged
-from madgp.search.sampling import NOTED_AT_ONCE, Split
+from madgp.search.sampling import NOTED_AT_ONCE
 
 Finish = Callable[[Finisher, Data], tuple[list[Model], int]]
 
-TRIAL_GENERATIONS = 120  # of a search that judges suspect rows
-# A fold's search is a fifth as long as the fit's own, within these limits.
-FEWEST_FOLD_GENERATIONS, MOST_FOLD_GENERATIONS = 30, 500
 EXACT_ERROR = 1e-10
-HURRIED_SECONDS = 1.0  # for validation, after Ctrl-C
-
-
-def _fold_generations(done: int) -> int:
-    return min(max(done // validation.FOLDS, FEWEST_FOLD_GENERATIONS), MOST_FOLD_GENERATIONS, done)
 
 
 def _finite_values(model: Model, X: Array) -> Array:
@@ -79,30 +68,23 @@ class Fit:
         self._context = Context(
             data.layout.columns, np.zeros(0), parameters.deploy, parameters.primitives, labels
         )
-        self._rows = data.rows()
-        self._identity = self._identify()
+        rows = data.rows()
+        self._identity = self._identify(rows)
         if earlier:
             earlier.check(self._identity, parameters.generations, remedy)
         self.progress: list[Progress] = list(earlier.history) if earlier else []
         self.notes: list[str] = []
         self.checkpoint_error: OSError | None = None
-        self.set_aside = self._held = NOWHERE
         self._may_hold_out = earlier.may_hold_out if earlier else True
         self._folds = dict(earlier.folds) if earlier else {}
-        self._telling_rows = len(self._rows)
         self._before_release: Outcome | None = None
-        self._sample = draw_sample(self._rows, self._settings)
-        if parameters.search != "paper":  # which takes the rows as they are
-            self._prepare_rows()
-        if type(self._rows) is ArrayRows:
-            self._rows = HurriedRows(self._rows)
+        rows, self._split, self._telling_rows, self.set_aside = self._prepare(rows)
+        self._rows = HurriedRows(rows) if type(rows) is ArrayRows else rows
 
     def search(self, report: Report | None) -> Outcome:
         parameters, rows, clock = self._parameters, self._rows, self._clock
         with parameters._open_backend(rows) as backend:
-            search = parameters._open_search(
-                rows, self._settings, backend, Split(self._sample, self._held)
-            )
+            search = parameters._open_search(rows, self._settings, backend, self._split)
             if self._earlier:
                 search.restore(self._earlier.snapshot)
             keep = partial(self._keep_state, search)
@@ -110,14 +92,14 @@ class Fit:
             save = keep if parameters.checkpoint is not None else None
             self.stop = run(search, self.progress, parameters.generations, must_stop, report, save)
             clock.has_model = True
-            if save or parameters.warm_start:
+            if self._keeps_state:
                 keep()
             if self.stop == "interrupt":
                 done = f"{search.generation} generations"
                 self.notes.append(f"interrupted after {done}: keeping the best so far")
                 if isinstance(rows, HurriedRows):
                     rows.is_hurried = True
-            if len(self._held) and parameters.validate:
+            if len(self._split.held) and parameters.validate:
                 self._before_release = search.outcome_for_validation()
             return search.outcome()
 
@@ -140,33 +122,39 @@ class Fit:
     def validate(self, outcome: Outcome, chosen: Model) -> Validation:
         if not self._parameters.validate:
             return Validation()
-        rows = self._rows
+        rows, (sample, held) = self._rows, self._split
         if self._before_release:
-            held = validation.in_memory(rows, self._held[:: -(-len(self._held) // BLOCK_ROWS)])
+            tested = validation.in_memory(rows, held[:: -(-len(held) // BLOCK_ROWS)])
             predict = self._predictor(self._before_release)
-            return Validation.of(Judge(held, self._has_classes).errors(predict, held))
-        table = validation.spread_over(rows, self._sample, outcome.notable)
+            return Validation.of(Judge(tested, self._has_classes).errors(predict, tested))
+        table = validation.spread_over(rows, sample, outcome.notable)
         usual = table.pick(validation.ordinary(table.block))
-        judge, rows_per_node = (
-            Judge(usual, self._has_classes),
-            self._telling_rows / chosen.linear.size,
-        )
+        judge = Judge(usual, self._has_classes)
         own = judge.errors(self._predictor(outcome), usual)
+        rows_per_node = self._telling_rows / chosen.linear.size
         if own[0] < EXACT_ERROR and rows_per_node > 2:  # no chance fits so many rows exactly
             return Validation.of(own)
-        folds = self._run_folds(table, judge)
-        return (
-            Validation.of(validation.from_folds(folds, own, rows_per_node))
-            if folds
-            else Validation()
-        )
+        runner = FoldRunner(self._parameters, self._settings, self._clock, self._predictor)
+        done, folds = self.progress[-1].generation, []
+        for key, fold in runner(table, self._telling_rows, judge, done, self._folds):
+            folds.append(fold)
+            if self._keeps_state and key and key not in self._folds:
+                self._folds[key] = fold
+                self._keep_state()
+        if not folds:
+            return Validation()
+        return Validation.of(validation.from_folds(folds, own, rows_per_node))
 
-    def _identify(self) -> dict[str, object]:
+    @property
+    def _keeps_state(self) -> bool:
+        return self._parameters.warm_start or self._parameters.checkpoint is not None
+
+    def _identify(self, rows: Rows) -> dict[str, object]:
         given = self._parameters
-        if not given.warm_start and given.checkpoint is None:
+        if not self._keeps_state:
             return {}
         return identify(
-            self._rows,
+            rows,
             self._settings,
             primitives=fingerprint_of(find_primitives(given.primitives)) or EXACT,
             search=given.search,
@@ -176,57 +164,28 @@ class Fit:
             outliers=given.outliers,
         )
 
-    def _prepare_rows(self) -> None:
-        rows, seed, earlier = self._rows, self._settings.seed, self._earlier
-        sample = self._sample
-        if earlier and earlier.set_aside is not None:
-            self.set_aside = earlier.set_aside
-        elif self._parameters.outliers == "auto":
-            self.set_aside = screening.outliers(
-                rows, sample.block, seed, self._trial, self._has_classes
-            )
-        if len(self.set_aside):
-            names = self._data.names_of(self.set_aside).tolist()
+    def _prepare(self, rows: Rows) -> Prepared:
+        if self._parameters.search == "paper":
+            return Prepared.as_given(rows, self._settings)
+        decided = self._earlier.set_aside if self._earlier else None
+        prepared = prepare(
+            rows, self._parameters, self._settings, self._has_classes, decided, self._may_hold_out
+        )
+        if len(prepared.set_aside):
+            names = self._data.names_of(prepared.set_aside).tolist()
             self.notes.append(
                 f"set aside {len(names):,} of the rows ({listed(names)}): each has a value far "
                 "beyond the rest of its column, which no good formula explains. To keep them, set "
                 "outliers='keep' (--outliers keep on the command line)"
             )
-            rows, sample = rows.without(self.set_aside), sample.without(self.set_aside)
-        asked = self._settings.search_rows
-        self._rows = merged(
-            rows, sample.block, self._has_classes or self._settings.loss == "robust"
-        )
-        self._sample = sample if self._rows is rows else draw_sample(self._rows, self._settings)
-        wants_all = asked == "all" or (asked != "auto" and asked > 0.75 * len(self._rows))
-        self._telling_rows = len(self._rows)
-        if self._sample.block.weights is not None:
-            self._telling_rows = Problem(
-                self._rows, self._settings, Split(self._sample)
-            ).telling_rows
-        if self._may_hold_out and not wants_all and self._telling_rows >= validation.PLENTY:
-            self._held = validation.held_rows(self._rows, self._sample)
-
-    def _small_backend(self) -> Backend:
-        """Every back end gives the same model, and for a short search the CPU is the quickest."""
-        parameters = self._parameters
-        return open_backend(
-            "cpu", find_primitives(parameters.primitives), threads=parameters._threads()
-        )
-
-    def _trial(self, rows: Rows) -> Outcome:
-        settings = replace(self._settings, population_size=None, search_rows="auto")
-        with self._small_backend() as backend:
-            search = self._parameters._open_search(rows, settings, backend)
-            run(search, [], TRIAL_GENERATIONS)
-            return search.outcome()
+        return prepared
 
     def _must_stop(self, search: Search, started: float, resumed_at: int) -> Stop | None:
         """The search leaves the time that the folds will take."""
         clock, now, done = self._clock, time.monotonic(), search.generation
         clock.has_model, reserve = True, 0.0
-        if self._parameters.validate and not len(self._held):
-            generations = validation.fold_count(self._telling_rows) * _fold_generations(done)
+        if self._parameters.validate and not len(self._split.held):
+            generations = validation.fold_count(self._telling_rows) * fold_generations(done)
             reserve = (now - started) * min(generations / max(done - resumed_at, 1), 1.0)
         if clock.is_interrupted:
             return "interrupt"
@@ -268,46 +227,6 @@ class Fit:
                 self._data.targets
             )
         return partial(_finite_values, models[best])
-
-    def _run_folds(self, table: MergedRows, judge: Judge) -> list[Fold]:
-        """At least one is run, however late it is. One that is cut short is not kept for later."""
-        parameters, clock = self._parameters, self._clock
-        generations = _fold_generations(self.progress[-1].generation)
-        tests = validation.folds_of(table, self._telling_rows, self._settings.seed)
-        is_usual = validation.ordinary(table.block)
-        keys = [f"{k} {generations} {parameters.deploy}" for k in range(len(tests))]
-        self._folds = {key: self._folds[key] for key in keys if key in self._folds}
-        folds, hurried_until = list(self._folds.values()), math.inf
-
-        def must_stop(end: float) -> Stop | None:
-            nonlocal hurried_until
-            now = time.monotonic()
-            if clock.is_interrupted:
-                hurried_until = min(hurried_until, now + HURRIED_SECONDS)
-            return "max_time" if now >= min(end, hurried_until) else None
-
-        for k, (key, is_tested) in enumerate(zip(keys, tests, strict=True)):
-            if key in self._folds or (folds and must_stop(clock.deadline)):
-                continue
-            now = time.monotonic()
-            end = now + (clock.deadline - now) / (len(tests) - k)
-            training, tested = table.pick(~is_tested), table.pick(is_tested)
-            is_small = len(table) < validation.PLENTY and parameters.search != "paper"
-            with (
-                self._small_backend() if is_small else parameters._open_backend(training) as backend
-            ):
-                search = parameters._open_search(training, self._settings, backend)
-                stop = run(search, [], generations, partial(must_stop, end))
-                predict = self._predictor(search.outcome())
-            trained = table.pick(~is_tested & is_usual)
-            weight = float(tested.block.row_weights.sum())
-            folds.append(
-                Fold(weight, judge.errors(predict, tested), judge.errors(predict, trained))
-            )
-            if stop != "max_time" and hasattr(self, "state"):
-                self._folds[key] = folds[-1]
-                self._keep_state()
-        return folds
 
     def _check_float32(self, sample: Block, error: float) -> None:
         sizes = np.abs(sample.Y).max(axis=0)

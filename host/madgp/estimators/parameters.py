@@ -91,6 +91,10 @@ class Parameters:
     def _threads(self) -> int:
         return int(effective_n_jobs(self.n_jobs))
 
+    def _open_cpu(self) -> Backend:
+        """For a short search: every back end gives the same model, and this is the quickest."""
+        return open_backend("cpu", find_primitives(self.primitives), threads=self._threads())
+
     def _open_backend(self, rows: Rows) -> Backend:
         name = getattr(rows, "backend", "auto") if self.backend == "auto" else self.backend
         primitives, work = find_primitives(self.primitives), self._work(len(rows))

@@ -12,7 +12,7 @@ from madgp.expression import Array
 from madgp.portable import mean_of
 from madgp.rows import NOWHERE, Block, Mask, Places, Rows
 from madgp.search.losses import RelativeLoss
-from madgp.search.outliers import FAR_SHARE, Screen
+from madgp.search.outliers import Screen
 from madgp.search.replicates import MergedRows, is_categorical, row_keys, rows_like
 from madgp.search.sampling import Sample, sample_order
 
@@ -22,7 +22,10 @@ Predictor = Callable[[Array], Array]
 FOLDS = 5
 PLENTY = 2000  # distinct rows; a fifth of them give an error to within about 7%
 ENOUGH_TESTED = PLENTY // FOLDS
-FEW = 64  # on fewer rows one fold's blunder can be most of the error, so the folds are drawn twice
+RARE_SHARE = 0.02  # if more rows are far, fresh rows will be too
+# Under each of these counts of rows the folds are drawn once more: one fold's blunder can be most
+# of the error there.
+REDRAWN_UNDER = (64, 16)
 # A search of n rows can lower an error by chance by a factor of about exp(this × size / n).
 CHANCE_GAIN = 6.0
 
@@ -74,11 +77,10 @@ def spread_over(rows: Rows, sample: Sample, notable: Places) -> MergedRows:
 
 
 def ordinary(block: Block) -> Mask:
-    """Rows far from all others may be the only evidence of a term, so they are never held out."""
+    """A few rows far from all others may be the only evidence of a term, so they are not tested."""
     groups = _groups(block.X)
     is_far = np.isin(groups, groups[Screen.of(block).sides(block).any(axis=1)])
-    # Where most rows are far in some column, that is what the table is like.
-    return np.asarray(~is_far | (is_far.mean() > FAR_SHARE))
+    return np.asarray(~is_far | (is_far.mean() > RARE_SHARE))
 
 
 def folds_of(table: MergedRows, telling_rows: int, seed: int) -> list[Mask]:
@@ -88,19 +90,16 @@ def folds_of(table: MergedRows, telling_rows: int, seed: int) -> list[Mask]:
     if count < 3:
         return []
     folds = []
-    for fold in range(
-        min(fold_count(min(count, telling_rows)), count if count <= FOLDS else 2 * FOLDS)
-    ):
-        shuffle, part = divmod(fold, min(FOLDS, count))
+    for fold in range(count if count <= FOLDS else fold_count(min(count, telling_rows))):
+        shuffle, part = divmod(fold, FOLDS)
         order = np.argsort(sample_order(count, count, seed ^ shuffle))
         folds.append((order[groups] % FOLDS == part) & is_testable)
     return [fold for fold in folds if fold.any()]
 
 
 def fold_count(rows: int) -> int:
-    if rows < FEW:
-        return 2 * FOLDS if rows > FOLDS else FOLDS
-    return min(FOLDS, math.ceil(FOLDS * ENOUGH_TESTED / rows))
+    draws = 1 + len([limit for limit in REDRAWN_UNDER if FOLDS < rows < limit])
+    return draws * min(FOLDS, math.ceil(FOLDS * ENOUGH_TESTED / rows))
 
 
 class Judge:

@@ -1,7 +1,7 @@
-"""Prepares raw rows for a search, so that float32 and 18-bit moments can resolve them."""
+"""What a search knows of its rows: a sample, their ranges, their evidence and their losses."""
 
 import copy
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property, partial
 from typing import NamedTuple, Self
 
@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from madgp.errors import MadgpError
-from madgp.expression import Array, Expression, Variable, rewrite
+from madgp.expression import Array
 from madgp.formula import Conditioning
 from madgp.portable import logs, mean_of, running_total, total, variance_of
 from madgp.rows import NOWHERE, ArrayRows, Block, Places, Rows
@@ -17,17 +17,18 @@ from madgp.search.base import MAX_TARGETS, Settings
 from madgp.search.losses import Loss, PoissonLoss, RelativeLoss, first_loss
 from madgp.search.replicates import MergedRows
 from madgp.search.sampling import NOTABLE, Sample, Split, greatest_rows
+from madgp.search.view import View, condition
 
 SAMPLE_ROWS = 2**14
 SAMPLE_CELLS = 2**24
 RUN_ROWS = 2048
-LARGEST_OFFSET = 256.0  # in spans; a column further from zero is shifted
-PLAIN_OCTAVES = 14  # a column of a size beyond 2**±this is scaled
 # The deviation of a target's logarithm, below which its rows are too alike in size for noise in
 # proportion to differ from noise of one size.
 LEAST_LOG_DEVIATION = 0.15
 # Replicates often share part of their error, so their scatter says only so much about a mean's.
 MOST_SPARE_ROWS = 4
+# Rows that together hold this share of the variance tell nothing. That matters if the weights
+# leave this many times fewer telling rows than there would be without them.
 IDLE_SHARE, FEW_TELLING = 1e-4, 4
 WIDEST_LOG_SPAN = 150.0  # of a target under the relative loss, whose weights must not overflow
 
@@ -52,41 +53,6 @@ def _row_weights(block: Block) -> Array:
 
 def _least_size(block: Block) -> float:
     return float(np.abs(block.Y).min(initial=np.inf))
-
-
-def _condition(lows: Array, highs: Array) -> Conditioning:
-    middles, half_spans = lows / 2 + highs / 2, highs / 2 - lows / 2
-    # A round shift prints well.
-    steps = np.ldexp(1.0, np.frexp(half_spans)[1] - 1)
-    is_offset = (np.abs(middles) / (2 * LARGEST_OFFSET) > half_spans) & (half_spans > 0)
-    shifts = np.where(is_offset, np.floor(lows / steps) * steps, 0.0)
-    octaves = np.frexp(np.maximum(np.abs(lows - shifts), np.abs(highs - shifts)))[1]
-    scales = np.ldexp(1.0, np.clip(2 - octaves, -1000, 1000))
-    return Conditioning(shifts, np.where(np.abs(octaves) > PLAIN_OCTAVES, scales, 1.0))
-
-
-@dataclass(frozen=True)
-class View:
-    """Turns raw rows into those that a search sees. It is small, so workers can have a copy."""
-
-    conditioning: Conditioning
-    used: NDArray[np.int64]  # the columns that vary and repeat no other
-    target_units: Array  # 1, or a power of two that keeps a target's square in range
-    weight_unit: float
-
-    def __call__(self, block: Block) -> Block:
-        X, Y, weights = block
-        return Block(
-            np.ascontiguousarray(self.conditioning.apply(X)[:, self.used]),
-            Y / self.target_units,
-            None if weights is None else weights / self.weight_unit,
-        )
-
-    def in_all_columns(self, term: Expression) -> Expression:
-        """A term of the search, with its variables numbered as the user's columns are."""
-        return rewrite(
-            term, lambda n: Variable(int(self.used[n.index])) if isinstance(n, Variable) else n
-        )
 
 
 def _count_holding(shares: Array) -> int:
@@ -135,7 +101,7 @@ class Problem:
         lows, highs, differences = zip(*rows.map_blocks(partial(_survey, twins)), strict=True)
         all_ends = np.array([np.min(lows, axis=0), np.max(highs, axis=0)])
         ends, target_ends = np.hsplit(all_ends, [columns])
-        conditioning = _condition(*ends)
+        conditioning = condition(*ends)
 
         is_distinct = (twins == np.arange(columns)) | np.any(differences, axis=0)
         used = np.flatnonzero(is_distinct & (ends[0] < ends[1]))

@@ -14,7 +14,8 @@ from madgp.search.finish.least_squares import all_groups, group_products, sweep
 from madgp.search.finish.polish import NEGLIGIBLE_ERROR
 from madgp.search.finish.tape import Tape
 from madgp.search.losses import Loss
-from madgp.search.problem import Problem, View
+from madgp.search.problem import Problem
+from madgp.search.view import View
 
 Columns = Callable[[Array], Array]
 """Terms × rows, from rows × variables. It must be picklable."""

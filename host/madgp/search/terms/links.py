@@ -17,7 +17,8 @@ from madgp.expression import Array, Constant, Expression, call
 from madgp.portable import mean_of, running_total, total, variance_of
 from madgp.rows import Block
 from madgp.search.losses import Loss, RelativeLoss
-from madgp.search.problem import Problem, View
+from madgp.search.problem import Problem
+from madgp.search.view import View
 from madgp_golden.floats import to_values
 from madgp_golden.operators import Op
 

@@ -10,9 +10,10 @@ from madgp.portable import running_total
 from madgp.rows import Block, Places
 from madgp.search.finish.refit import LinearModel, Refitter
 from madgp.search.losses import Loss, first_loss
-from madgp.search.problem import Problem, View
+from madgp.search.problem import Problem
 from madgp.search.sampling import MOST_NOTABLE, NOTABLE, greatest_rows
 from madgp.search.terms import evidence
+from madgp.search.view import View
 
 REWEIGHINGS = 5
 

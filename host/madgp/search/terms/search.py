@@ -251,10 +251,8 @@ class TermsSearch(Search):
             self._backend.load(self._tabulator.table(sample))
             self._rules["rows"] = len(sample.X)
             self._rules["weighted"] = sample.weights is not None or not problem.losses[0].is_linear
-        self._is_loaded, self._rules["evidence"] = (
-            True,
-            min(rows, problem.telling_rows) + problem.spare_rows,
-        )
+        self._is_loaded = True
+        self._rules["evidence"] = min(rows, problem.telling_rows) + problem.spare_rows
         self._rules["parsimony"] = min(self._parsimony(rows), evidence.DEAREST_NAT)
         probes = problem.view(problem.raw.probes(PROBES)).X
         upload = self._engine.upload
