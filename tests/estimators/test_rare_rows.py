@@ -164,3 +164,10 @@ def test_rows_whose_target_is_zero_count_too():
     X = columns(400) - 3
     model = fit(X, 1.0 * (X.a * X.b > 0) * (X.index % 10 > 0))
     assert model.stopped_by_ == "generations" and model.validation_score_ < 0.9
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_exact_law_beats_its_near_copies(seed):
+    X = columns(20_000, seed).assign(flag=1.0 * (np.arange(20_000) % 1000 == seed))
+    model = fit(X, X.a * X.b + 50 * X.flag, random_state=seed)
+    assert model.model_.linear.size == 7

@@ -13,6 +13,8 @@ from madgp.search.random import mix
 
 PROBES = 1024
 NEIGHBOURS = 16  # a probe may move as far as the nearest of so many other rows
+# Each cell moves on its own, so with many columns a whole step would leave where rows can lie.
+SHORTEST_STEP = 0.3
 LONGEST_MOVE = 8.0  # in the median distance to that row
 QUORUM = 100.0  # a formula that trails the best by this many nats has 1/e of its vote
 
@@ -30,6 +32,7 @@ def _probes(X: Array, box: Array, used: list[int]) -> Array:
     gaps = np.maximum(distances[np.arange(PROBES), nearest], 1e-300)
     # Far from a lone row nobody knows the truth, and guesses about it must not decide.
     reach = np.minimum(LONGEST_MOVE * np.sort(gaps)[PROBES // 2] / gaps, 1.0)[:, None]
+    reach *= max(SHORTEST_STEP, 1 / len(used))
     moves = (draws[:, NEIGHBOURS:] / 2**31 - 1) * steps[np.arange(PROBES), nearest] * reach
     probes[:, used] = (rows + moves).clip(lows, highs)
     return probes

@@ -19,6 +19,10 @@ from madgp.search.terms.links import Tabulator
 from madgp.search.terms.residuals import reweighed
 
 PILOT_ROUNDS = 2
+# On more rows than this, a slight charge for disagreeing would drown every difference of cost, and
+# mediocre models would win. There only a model that strays by more than its error pays.
+TOLERANT_ROWS = 200
+RESOLVED_ERROR = 1e-9  # models that differ by less agree
 UNPOLISHED_ERROR = 1e-10  # what the search's float32 constants leave of an exact law
 
 
@@ -41,7 +45,9 @@ def _finalists(
     pooled = (problem.telling_rows * errors + problem.spare_rows * noise.of_a_mean) / evidence
     pooled += NEGLIGIBLE_ERROR if criteria.polishes else UNPOLISHED_ERROR
     # Each constant uses up a row, so that a curve through every point proves nothing.
-    unused = np.maximum(1 - np.array([d.constants for d in descriptions]) / evidence, 0.0)
+    unused = np.maximum(
+        1 - np.array([d.constants for d in descriptions]) / (evidence * len(problem.means)), 0.0
+    )
     nats = np.array([d.cost for d in descriptions]) + (0.0 if loss.is_linear else costs.OTHER_LOSS)
     scores = unused * portable.logs(pooled) + loss.log_size(problem.sample)
     scores += criteria.parsimony * nats
@@ -55,7 +61,9 @@ def _choose(finalists: list[_Finalist], problem: Problem, loss: Loss, criteria: 
     if len(problem.means) == 1:
         lags = (scores - scores.min()) / criteria.parsimony
         distances = disagreement(problem, criteria.box, loss, models, lags)
-        scores += unused * portable.logs(1 + 2 * distances / variances)
+        charges = unused * portable.logs(1 + 2 * distances / (variances + RESOLVED_ERROR))
+        tolerance = min(max(problem.telling_rows - TOLERANT_ROWS, 0) / (TOLERANT_ROWS / 2), 1.0)
+        scores += np.maximum(charges - tolerance, 0.0)
     return int(np.argmin(scores))
 
 

@@ -252,7 +252,9 @@ class TermsSearch(Search):
             self._rules["rows"] = len(sample.X)
             self._rules["weighted"] = sample.weights is not None or not problem.losses[0].is_linear
         self._is_loaded = True
-        self._rules["evidence"] = min(rows, problem.telling_rows) + problem.spare_rows
+        self._rules["evidence"] = (min(rows, problem.telling_rows) + problem.spare_rows) * len(
+            problem.means
+        )
         self._rules["parsimony"] = min(self._parsimony(rows), evidence.DEAREST_NAT)
         probes = problem.view(problem.raw.probes(PROBES)).X
         upload = self._engine.upload
