@@ -171,3 +171,10 @@ def test_the_exact_law_beats_its_near_copies(seed):
     X = columns(20_000, seed).assign(flag=1.0 * (np.arange(20_000) % 1000 == seed))
     model = fit(X, X.a * X.b + 50 * X.flag, random_state=seed)
     assert model.model_.linear.size == 7
+
+
+def test_giants_stay_under_heavy_noise_in_proportion():
+    rng = np.random.default_rng(0)
+    x = np.r_[10 ** rng.uniform(-2, 2.5, 60), 2500, 7000]
+    y = 8 * x**0.75 * np.r_[rng.lognormal(0, 0.7, 60), 1, 0.6]
+    assert fit(x[:, None], y).n_outliers_ == 0

@@ -118,8 +118,10 @@ class _Trials:
         return block._replace(X=np.hstack([block.X, values.T]))
 
     def _explains(self, assessment: _Assessment, suspects: Block, far_targets: Mask) -> bool:
-        # Any inputs pass for right by a formula that says little about the target.
-        if not far_targets.any() and self._good.formula.error > POOREST_WITNESS:
+        # A poor formula passes any inputs for right, unless their target is extreme too.
+        lows, highs = self._ordinary.Y.min(axis=0), self._ordinary.Y.max(axis=0)
+        is_extreme = ((lows > suspects.Y) | (highs < suspects.Y)).any(axis=1)
+        if not is_extreme.all() and self._good.formula.error > POOREST_WITNESS:
             return False
         # The robust loss forgives any miss, so there only the plain one can tell.
         loss = Loss() if assessment.loss.name == "robust" else assessment.loss
