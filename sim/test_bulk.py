@@ -3,11 +3,11 @@
 import numpy as np
 import pytest
 
-from madgp.assembler import assemble
 from madgp.backends import open_backend
 from madgp.backends.accelerator.selftest import EACH_OPERATOR
 from madgp.backends.base import Batch
-from madgp.expression import Constant, Variable
+from madgp.formulas.assembler import assemble
+from madgp.formulas.expression import Constant, Variable
 from madgp_golden import moments, wire
 from madgp_golden.floats import to_values
 from madgp_golden.operands import sample_operands

@@ -7,17 +7,17 @@ from madgp.errors import MadgpError
 
 if TYPE_CHECKING:
     from madgp.estimators.classifier import M5GPClassifier
+    from madgp.estimators.evaluation import evaluate
     from madgp.estimators.loading import load
     from madgp.estimators.regressor import M5GPRegressor
     from madgp.estimators.transformer import M5GPTransformer
-    from madgp.evaluation import evaluate
 
 # Imported on first use, so that `madgp --help` and Dask's workers need not load scikit-learn.
 _HOMES = {
     "M5GPClassifier": "madgp.estimators.classifier",
     "M5GPRegressor": "madgp.estimators.regressor",
     "M5GPTransformer": "madgp.estimators.transformer",
-    "evaluate": "madgp.evaluation",
+    "evaluate": "madgp.estimators.evaluation",
     "load": "madgp.estimators.loading",
 }
 __all__ = ["M5GPClassifier", "M5GPRegressor", "M5GPTransformer", "MadgpError", "evaluate", "load"]

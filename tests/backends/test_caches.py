@@ -12,8 +12,8 @@ import pytest
 from numba import types
 from numba.core import caching
 
-from madgp.compiled import c_function, cpu_loop, on_cpu, shared
 from madgp.files import writable_cache
+from madgp.numerics.compiled import c_function, cpu_loop, on_cpu, shared
 
 
 def fail_with(code):
@@ -63,7 +63,7 @@ def test_code_is_cached_where_it_can_be(monkeypatch, tmp_path):
 def test_a_user_without_a_home_gets_no_cache_in_the_current_folder(tmp_path):
     script = (
         "import os.path; os.path.expanduser = str\n"  # as for a user whom the system does not list
-        "from madgp.compiled import on_cpu, shared\n"
+        "from madgp.numerics.compiled import on_cpu, shared\n"
         "def one(): return 1\n"
         "from numba.core import caching\n"
         "ensure = caching._CacheLocator.ensure_cache_path\n"

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from madgp.assembler import assemble
 from madgp.backends import open_backend
 from madgp.backends.base import Batch, column_count
-from madgp.expression import Constant, Variable, call, compute
+from madgp.formulas.assembler import assemble
+from madgp.formulas.expression import Constant, Variable, call, compute
 from madgp_golden import sets
 from madgp_golden.floats import to_values
 from madgp_golden.moments import pair_index

@@ -6,8 +6,8 @@ import pandas as pd
 import pmlb.pmlb
 import pytest
 
-from madgp.benchmarks import download
 from madgp.errors import MadgpError
+from madgp.studies.benchmarks import download
 
 
 @pytest.fixture

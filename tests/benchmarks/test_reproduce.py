@@ -3,9 +3,9 @@ import pandas as pd
 import pytest
 
 from madgp import M5GPRegressor
-from madgp.benchmarks import crary, m5gp, scaling
-from madgp.benchmarks.suites import CRARY_PROBLEMS, Suite
 from madgp.errors import MadgpError
+from madgp.studies.benchmarks import crary, m5gp, scaling
+from madgp.studies.benchmarks.suites import CRARY_PROBLEMS, Suite
 from madgp_golden import sets
 
 ROUGH = "mad04-published"

@@ -2,9 +2,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from madgp.benchmarks import fits
-from madgp.benchmarks.runs import Task, complete
 from madgp.errors import MadgpError
+from madgp.studies.benchmarks import fits
+from madgp.studies.benchmarks.runs import Task, complete
 
 
 def tasks(count, performed):
@@ -67,7 +67,7 @@ def test_several_jobs_give_the_same_file_and_no_joules(tmp_path):
     assert (tmp_path / "together.csv").read_bytes() == (tmp_path / "alone.csv").read_bytes()
 
     def measure():
-        from madgp.benchmarks import fits
+        from madgp.studies.benchmarks import fits
 
         fits.POWERCAP = tmp_path
         return {"joules": fits.energy_meter()()}

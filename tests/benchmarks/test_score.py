@@ -5,11 +5,11 @@ import pandas as pd
 import pytest
 import sympy
 
-from madgp.benchmarks import laws, score
-from madgp.benchmarks.fits import r2
-from madgp.benchmarks.operon import OperonRegressor
-from madgp.benchmarks.suites import Suite
 from madgp.errors import MadgpError
+from madgp.studies.benchmarks import laws, score
+from madgp.studies.benchmarks.fits import r2
+from madgp.studies.benchmarks.operon import OperonRegressor
+from madgp.studies.benchmarks.suites import Suite
 
 QUICK = ("--set", "generations=15")
 X = pd.DataFrame(np.random.default_rng(0).uniform(1, 2, (50, 2)), columns=["x", "y"])

@@ -5,12 +5,12 @@ import numpy as np
 import pytest
 from typer.testing import CliRunner
 
-from madgp.assembler import assemble
-from madgp.benchmarks import operon
-from madgp.benchmarks.speed import Workload
 from madgp.cli import app
-from madgp.expression import Call, compute, walk
+from madgp.formulas.assembler import assemble
+from madgp.formulas.expression import Call, compute, walk
 from madgp.search.terms.search import OPERATORS
+from madgp.studies.benchmarks import operon
+from madgp.studies.benchmarks.speed import Workload
 
 SMALL = ["bench", "--rows", "100", "--formulas", "3", "--rounds", "1"]
 

@@ -3,13 +3,13 @@
 import numpy as np
 import pytest
 
-from madgp.assembler import assemble, each_operator
 from madgp.backends import open_backend
 from madgp.backends.base import Batch
 from madgp.backends.cuda import is_simulated
+from madgp.data.rows import ArrayRows
 from madgp.errors import DeviceError
-from madgp.expression import Constant, Variable, call
-from madgp.rows import ArrayRows
+from madgp.formulas.assembler import assemble, each_operator
+from madgp.formulas.expression import Constant, Variable, call
 from madgp.search.base import Settings
 from madgp.search.paper.search import PaperSearch
 from madgp.search.terms.search import TermsSearch

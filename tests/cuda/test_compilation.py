@@ -12,8 +12,8 @@ from madgp.backends.cuda.arguments import GpuArray, flatten, numba_type
 from madgp.backends.cuda.backend import CudaBackend
 from madgp.backends.cuda.compiler import assemble_ptx, compile_kernel
 from madgp.backends.cuda.engine import CudaEngine
-from madgp.primitives import find_primitives
-from madgp.rows import ArrayRows
+from madgp.data.rows import ArrayRows
+from madgp.formulas.primitives import find_primitives
 from madgp.search.base import Settings
 from madgp.search.paper.search import PaperSearch
 from madgp.search.terms.search import TermsSearch

@@ -10,8 +10,8 @@ import pytest
 from madgp import M5GPRegressor
 from madgp.backends import open_backend
 from madgp.backends.cuda import WORTHWHILE_WORK, is_simulated, obstacle
-from madgp.benchmarks.gpu import against_one_core
 from madgp.errors import DeviceError
+from madgp.studies.benchmarks.gpu import against_one_core
 from madgp_golden import sets
 
 pytestmark = pytest.mark.gpu

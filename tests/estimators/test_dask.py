@@ -18,10 +18,10 @@ from madgp import M5GPClassifier, MadgpError, evaluate
 from madgp.backends import open_backend
 from madgp.backends.base import Backend
 from madgp.backends.dask import DaskBackend
-from madgp.dask_rows import DaskRows, current_client
-from madgp.estimators.data import read_data
-from madgp.primitives import find_primitives
-from madgp.rows import BLOCK_ROWS
+from madgp.data.dask_rows import DaskRows, current_client
+from madgp.data.rows import BLOCK_ROWS
+from madgp.data.training import read_data
+from madgp.formulas.primitives import find_primitives
 from madgp.search.terms.search import TermsSearch
 
 ROWS = 2 * BLOCK_ROWS + 1003

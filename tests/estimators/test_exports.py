@@ -12,11 +12,11 @@ from scipy.special import softmax
 from madgp import M5GPClassifier, M5GPTransformer, MadgpError, exports, load
 from madgp.exports.infix import as_text
 from madgp.exports.symbolic import as_latex, expressions
-from madgp.expression import Call, Constant, Variable, compute
-from madgp.formula import Conditioning, Formula
+from madgp.formulas.expression import Call, Constant, Variable, compute
+from madgp.formulas.formula import Conditioning, Formula
+from madgp.formulas.parsing import parse
 from madgp.models.model import Context, Model
 from madgp.models.transcription import Transcriber
-from madgp.parsing import parse
 from madgp_golden import program, wire
 from madgp_golden.floats import to_values
 from madgp_golden.operators import Op

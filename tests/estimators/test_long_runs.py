@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from madgp import M5GPClassifier, MadgpError
+from madgp.data.rows import BLOCK_ROWS, ArrayRows
 from madgp.estimators import checkpoint, running, validation
-from madgp.rows import BLOCK_ROWS, ArrayRows
 from madgp.search.terms.search import TermsSearch
 
 

@@ -5,7 +5,7 @@ import pytest
 import sympy
 
 from madgp import M5GPClassifier, M5GPRegressor, MadgpError
-from madgp.rows import Block
+from madgp.data.rows import Block
 from madgp.search.losses import NAMES, first_loss
 
 

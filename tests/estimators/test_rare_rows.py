@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 
 from madgp import M5GPClassifier, M5GPRegressor
-from madgp.rows import BLOCK_ROWS, ArrayRows
-from madgp.search.replicates import merged
-from madgp.search.sampling import Sample
+from madgp.data.replicates import merged
+from madgp.data.rows import BLOCK_ROWS, ArrayRows
+from madgp.data.sampling import Sample
 
 
 def fit(X, y, weights=None, kind=M5GPRegressor, **settings):

@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 from madgp import M5GPClassifier, M5GPRegressor, M5GPTransformer, load
+from madgp.data.rows import ArrayRows
 from madgp.estimators.validation import in_memory
-from madgp.rows import ArrayRows
 from madgp.search.terms.links import Tabulator
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from madgp.benchmarks.primitive_errors import largest_errors, medians
+from madgp.studies.benchmarks.primitive_errors import largest_errors, medians
 from madgp_golden.floats import to_values
 from madgp_golden.interpreter import apply
 from madgp_golden.operators import Op

@@ -1,15 +1,15 @@
 import numpy as np
 import pytest
 
-from madgp.assembler import assemble
-from madgp.compiled import on_cpu
-from madgp.expression import Constant, Variable, call
+from madgp.formulas.assembler import assemble
+from madgp.formulas.expression import Constant, Variable, call
+from madgp.numerics.compiled import on_cpu
+from madgp.numerics.random import STREAM, open_stream
 from madgp.search import genes
 from madgp.search.genes import ADD, EXP, MUL, SIN, SUB, constant_gene
 from madgp.search.paper.genome import NOOP, OPERATORS, draw_gene, mutate_gene, run_stack, terms_of
 from madgp.search.paper.programs import longest_program, write_program
 from madgp.search.paper.state import NODE, RULES
-from madgp.search.random import STREAM, open_stream
 from madgp_golden import program
 from madgp_golden.floats import to_values
 from madgp_golden.operators import Op

@@ -2,12 +2,12 @@ import numpy as np
 import pytest
 from sklearn.linear_model import ElasticNet, Lasso, LinearRegression
 
-from madgp.expression import Constant, Variable, call
-from madgp.rows import ArrayRows
+from madgp.data.rows import ArrayRows
+from madgp.formulas.expression import Constant, Variable, call
 from madgp.search.base import Settings
 from madgp.search.paper.configurations import ELASTIC_NET, LASSO, SGD, Learner
 from madgp.search.paper.state import RULES
-from madgp.search.paper.table import Tabulator
+from madgp.search.paper.table import TableMaker
 from madgp.search.paper.winner import refit_winner
 from madgp_golden.operators import Op
 
@@ -22,11 +22,11 @@ def problem(rows):
 
 def refit(learner, X, y, weights=None, terms=VARIABLES):
     rows = ArrayRows(X, y[:, None], weights)
-    tabulator = Tabulator.of(rows, Settings(seed=0))
+    table_maker = TableMaker.of(rows, Settings(seed=0))
     rules = np.zeros(1, RULES)[0]
-    rules.targets, rules.rows, rules.spreads[0] = 1, len(X), tabulator.spreads[0]
+    rules.targets, rules.rows, rules.spreads[0] = 1, len(X), table_maker.spreads[0]
     rules.method, rules.alpha, rules.l1_ratio, rules.shuffles = learner
-    return refit_winner(terms, rows, tabulator, rules)
+    return refit_winner(terms, rows, table_maker, rules)
 
 
 def slopes_of(formula):

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from madgp.backends import engine, open_backend
+from madgp.data.rows import ArrayRows
 from madgp.errors import MadgpError
-from madgp.expression import compute
-from madgp.rows import ArrayRows
+from madgp.formulas.expression import compute
 from madgp.search.base import Settings
 from madgp.search.paper import halving
 from madgp.search.paper.configurations import candidates

@@ -5,9 +5,9 @@ import math
 import numpy as np
 import pytest
 
-from madgp.expression import Constant, Variable, call, compute, walk
-from madgp.rows import Block
-from madgp.search.finish.least_squares import all_groups, group_products, sweep
+from madgp.data.rows import Block
+from madgp.formulas.expression import Constant, Variable, call, compute, walk
+from madgp.numerics.linear_algebra import all_groups, group_products, sweep
 from madgp.search.finish.polish import Polisher
 from madgp.search.finish.tape import Tape
 from madgp.search.finish.writing import simplify

@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from madgp import portable
-from madgp.compiled import on_cpu
-from madgp.search import genes, random
+from madgp.numerics import portable, random
+from madgp.numerics.compiled import on_cpu
+from madgp.search import genes
 from madgp.search.intervals import bound
 from madgp_golden.operators import Op
 from madgp_golden.program import operand

@@ -7,15 +7,15 @@ import sympy
 from madgp import M5GPRegressor
 from madgp.backends import open_backend
 from madgp.backends.base import column_count
-from madgp.compiled import on_cpu
-from madgp.expression import Call, compute, walk
-from madgp.rows import ArrayRows, Block
+from madgp.data.outliers import Screen
+from madgp.data.rows import ArrayRows, Block
+from madgp.data.sampling import sample_order
+from madgp.formulas.expression import Call, compute, walk
+from madgp.numerics.compiled import on_cpu
 from madgp.search.base import Settings
 from madgp.search.finish.tape import Tape
 from madgp.search.genes import DIV, MUL, SIN, constant_gene, decode
-from madgp.search.outliers import Screen
 from madgp.search.problem import SAMPLE_ROWS, Problem
-from madgp.search.sampling import sample_order
 from madgp.search.terms import evidence, state
 from madgp.search.terms.canonical import tidy
 from madgp.search.terms.programs import write_job
@@ -89,10 +89,10 @@ def test_the_widest_job_fits_its_batch():
     with open_backend("cpu", primitive_set("mad10")) as device:
         search = TermsSearch(ArrayRows(X, X[:, :2]), Settings(0), device)
     world, batch = search._world, search._batch
-    offer = world.benches[0].offer
-    offer.count, offer.lengths[:] = state.MAX_TERMS, 4
-    offer.genes[:, :4] = operand(VARIABLE, 0), constant_gene(1.5), MUL, SIN
-    write_job(batch, 0, world.benches[0], world.slots[0].tuning, world, 0, True)
+    pool = world.workspaces[0].pool
+    pool.count, pool.lengths[:] = state.MAX_TERMS, 4
+    pool.genes[:, :4] = operand(VARIABLE, 0), constant_gene(1.5), MUL, SIN
+    write_job(batch, 0, world.workspaces[0], world.slots[0].tuning, world, 0, True)
     assert column_count(batch.code[0, : batch.lengths[0]]) == batch.lows.shape[1] == 55
 
 

@@ -6,8 +6,8 @@ import pandas as pd
 import pytest
 
 from madgp import MadgpError
-from madgp.columns import Layout
-from madgp.tables import Reading, read_training_table
+from madgp.data.columns import Layout
+from madgp.data.tables import Reading, read_training_table
 
 CLEAN = "flow (m³/s),site,Price\n1234.5,north,0.125\n-2,süd,7\n0.75,north,1000\n3,süd,2.5\n"
 GERMAN = CLEAN.replace(",", ";").replace(".", ",")

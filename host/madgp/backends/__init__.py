@@ -3,7 +3,7 @@
 from madgp.backends import cuda
 from madgp.backends.base import Backend
 from madgp.errors import MadgpError, needing_extra
-from madgp.primitives import Primitives
+from madgp.formulas.primitives import Primitives
 
 NAMES = ("auto", "golden", "cpu", "cuda", "sim", "sim:CORES", "fpga:PORT", "dask")
 

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from madgp.backends.engine import DeviceArray, Engine, HostEngine
-from madgp.compiled import Stage, shared
-from madgp.rows import Block, Rows
+from madgp.data.rows import Block, Rows
+from madgp.numerics.compiled import Stage, shared
 from madgp_golden.moments import GROUPS, choose_scale, pair_index
 from madgp_golden.program import CENTRED, EMIT, FIELDS, KEEP, Program
 

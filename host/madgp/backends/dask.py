@@ -15,11 +15,11 @@ from madgp.backends import open_backend
 from madgp.backends.base import Backend, Batch, column_count
 from madgp.backends.cpu.backend import CpuBackend
 from madgp.backends.engine import HostEngine
-from madgp.compiled import Stage
-from madgp.dask_rows import DaskRows, computed, current_client
+from madgp.data.dask_rows import DaskRows, computed, current_client
+from madgp.data.rows import BLOCK_ROWS, Block, Rows
 from madgp.errors import MadgpError
-from madgp.primitives import Primitives
-from madgp.rows import BLOCK_ROWS, Block, Rows
+from madgp.formulas.primitives import Primitives
+from madgp.numerics.compiled import Stage
 from madgp_golden.moments import GROUPS
 from madgp_golden.program import Program
 

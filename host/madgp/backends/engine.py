@@ -8,7 +8,7 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from madgp.compiled import Stage, cpu_loop
+from madgp.numerics.compiled import Stage, cpu_loop
 
 FEWEST_TO_SPLIT = 64  # a stage with fewer indices is over before another thread wakes
 HOST_ROOM = 2**28

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from madgp.backends.base import Backend, Batch
 from madgp.backends.engine import HostEngine
-from madgp.primitives import Primitives, require_recipes
+from madgp.formulas.primitives import Primitives, require_recipes
 from madgp_golden import moments
 from madgp_golden.program import Program, run
 

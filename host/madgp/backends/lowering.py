@@ -11,7 +11,7 @@ from llvmlite import ir
 from numba import types
 
 from madgp.backends.exact import EXACT_FUNCTIONS
-from madgp.primitives import Primitives
+from madgp.formulas.primitives import Primitives
 from madgp_golden import floats
 from madgp_golden.floats import BIAS, FRACTION, FRACTION_BITS, MAGNITUDE, SIGN, SMALLEST_NORMAL
 from madgp_golden.operators import Op

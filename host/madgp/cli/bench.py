@@ -48,10 +48,10 @@ def speed(
     import pandas as pd
 
     from madgp.backends import cuda, open_backend
-    from madgp.benchmarks import operon
-    from madgp.benchmarks.speed import Workload, compare
     from madgp.cli.printing import print_table
-    from madgp.primitives import find_primitives
+    from madgp.formulas.primitives import find_primitives
+    from madgp.studies.benchmarks import operon
+    from madgp.studies.benchmarks.speed import Workload, compare
 
     sets = chosen_sets(primitives or ["mad10"])
     backends = {name: open_backend("cpu", find_primitives(each)) for name, each in sets.items()}
@@ -79,8 +79,8 @@ def gpu(
     """Measure a GPU beside one CPU core. Plain `madgp bench` does so too if it finds a GPU."""
     import pandas as pd
 
-    from madgp.benchmarks.gpu import against_one_core
     from madgp.cli.printing import print_table
+    from madgp.studies.benchmarks.gpu import against_one_core
 
     print_table(pd.DataFrame(against_one_core(chosen_set(primitives), rows, generations)))
 
@@ -93,8 +93,8 @@ def scaling(
     rounds: Rounds = 3,
 ) -> None:
     """Time whole fits on more threads, and on ten times the rows. It needs idle cores."""
-    from madgp.benchmarks.scaling import measure
     from madgp.cli.printing import print_table
+    from madgp.studies.benchmarks.scaling import measure
 
     print_table(measure(rows, threads, generations, rounds))
 
@@ -124,9 +124,9 @@ def score(
     out: Out = RESULTS,
 ) -> None:
     """Score the estimator on a suite of problems. Prints one line of JSON for each method."""
-    from madgp.benchmarks import score
-    from madgp.benchmarks.runs import complete
-    from madgp.benchmarks.suites import Suite
+    from madgp.studies.benchmarks import score
+    from madgp.studies.benchmarks.runs import complete
+    from madgp.studies.benchmarks.suites import Suite
 
     if noise and suite != SuiteName.truth:
         raise MadgpError("only the truth suite takes noise: leave out --noise")

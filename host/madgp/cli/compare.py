@@ -20,8 +20,8 @@ def _names(text: str) -> list[str]:
 def _compare_backends(names: list[str], estimator: Any, X: Any, y: Any, operands: int) -> bool:
     from madgp.backends import open_backend
     from madgp.cli.printing import print_table
-    from madgp.comparison.agreement import SAME, agreement
-    from madgp.primitives import find_primitives, name_of
+    from madgp.formulas.primitives import find_primitives, name_of
+    from madgp.studies.comparison.agreement import SAME, agreement
 
     primitives = find_primitives(estimator.primitives)
     with ExitStack() as stack:
@@ -45,8 +45,8 @@ def _compare_with_exact(
 ) -> None:
     from madgp.backends import open_backend
     from madgp.cli.printing import print_table
-    from madgp.comparison import accuracy
-    from madgp.primitives import find_primitives
+    from madgp.formulas.primitives import find_primitives
+    from madgp.studies.comparison import accuracy
 
     first = estimator.random_state
     with ExitStack() as stack:
@@ -98,8 +98,8 @@ def compare(
 ) -> None:
     """Check that back ends agree in every bit, and exit with 1 if not; or measure sets."""
     from madgp import M5GPRegressor
-    from madgp.primitives import EXACT
-    from madgp.tables import Reading, read_training_table
+    from madgp.data.tables import Reading, read_training_table
+    from madgp.formulas.primitives import EXACT
 
     sets = chosen_sets([primitives] if Path(primitives).is_file() else _names(primitives))
     measures_sets = len(sets) > 1
@@ -114,7 +114,7 @@ def compare(
             "--plot, sets beside exact, as in --primitives mad04,exact"
         )
     if plot:
-        from madgp.figures import check_path
+        from madgp.exports.figures import check_path
 
         check_path(plot)
     X, Y = read_training_table(data, [target], Reading(decimal, sheet), ignore or [], drop_missing)

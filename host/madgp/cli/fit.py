@@ -26,8 +26,8 @@ def _running(help: str) -> Any:
 
 
 def _example(targets: list[str], ignored: list[str]) -> tuple[Any, Any]:
+    from madgp.data.tables import find_column
     from madgp.examples import pendulums
-    from madgp.tables import find_column
 
     table = pendulums()
     wanted, unwanted = ([find_column(table.columns, n) for n in ns] for ns in (targets, ignored))
@@ -46,7 +46,7 @@ def _check_outputs(out: Path | None, plot: Path | None, checkpoint: Path | None)
         if out.is_file() and out.stat().st_size and not holds_model(out):
             raise MadgpError(f"{out} exists and is not a madgp model: name another file for --out")
     if plot:
-        from madgp.figures import check_path
+        from madgp.exports.figures import check_path
 
         check_path(plot)
 
@@ -160,8 +160,8 @@ def fit(
         raise MadgpError("name the column to predict, as in --target y")
 
     from madgp import M5GPClassifier, M5GPRegressor
+    from madgp.data.tables import Reading, find_column, read_training_table
     from madgp.estimators.parameters import check_choice
-    from madgp.tables import Reading, find_column, read_training_table
 
     check_choice("task", task, ["regress", "classify"])
     if balanced and task != "classify":

@@ -123,7 +123,7 @@ def _chosen(
     board: str, primitives: str, cores: int | None, clock: int | None = None, mad: str = "soft"
 ) -> Iterator[tuple[Board, Design]]:
     """The board and its design. Within the block, a board's errors become madgp's."""
-    from madgp.primitives import find_primitives, require_recipes
+    from madgp.formulas.primitives import find_primitives, require_recipes
 
     with needing_extra("hdl"):
         from madgp_boards import BoardError, find_board

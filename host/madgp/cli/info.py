@@ -28,9 +28,9 @@ def _installation() -> Facts:
     from joblib import cpu_count
     from llvmlite.binding import get_host_cpu_name
 
-    from madgp import primitives
     from madgp.backends import NAMES, cuda
     from madgp.backends.accelerator.toolchain import find_verilator
+    from madgp.formulas import primitives
     from madgp_golden.operators import BY_LABEL
 
     yield "madgp", _version("madgp")
@@ -50,7 +50,7 @@ def _installation() -> Facts:
 
 def _backend(name: str, choice: "str | PrimitiveSet") -> Facts:
     from madgp.backends import is_accelerator, open_backend
-    from madgp.primitives import find_primitives, require_recipes
+    from madgp.formulas.primitives import find_primitives, require_recipes
 
     primitives = find_primitives(choice)
     if is_accelerator(name):
@@ -69,7 +69,7 @@ def _show(facts: Facts) -> None:
 
 def _show_model(path: Path, choice: "str | PrimitiveSet") -> None:
     from madgp import load
-    from madgp.primitives import name_of
+    from madgp.formulas.primitives import name_of
 
     estimator = load(path, primitives=None if isinstance(choice, str) else choice)
     context = estimator.model_.context

@@ -37,7 +37,7 @@ def predict(
     """Predict a table's rows, as CSV on standard output."""
     import pandas as pd
 
-    from madgp.tables import (
+    from madgp.data.tables import (
         Reading,
         as_categories,
         find_column,

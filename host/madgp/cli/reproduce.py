@@ -37,9 +37,9 @@ def errors(
     out: Out = RESULTS,
 ) -> None:
     """Table 1 of Crary et al. for every set, with the largest errors beside it."""
-    from madgp.benchmarks import primitive_errors
-    from madgp.benchmarks.runs import complete
     from madgp.cli.printing import print_table
+    from madgp.studies.benchmarks import primitive_errors
+    from madgp.studies.benchmarks.runs import complete
 
     runs = complete(primitive_errors.tasks(_find_sets(primitives), operands), out / "errors.csv")
     print_table(runs.drop(columns=["code", "operands"]))
@@ -57,10 +57,10 @@ def crary(
     out: Out = RESULTS,
 ) -> None:
     """Crary et al.'s study on the mad15 suite: each set against exact functions."""
-    from madgp.benchmarks import crary
-    from madgp.benchmarks.runs import complete
-    from madgp.benchmarks.suites import Suite
     from madgp.cli.printing import print_table
+    from madgp.studies.benchmarks import crary
+    from madgp.studies.benchmarks.runs import complete
+    from madgp.studies.benchmarks.suites import Suite
 
     suite = Suite("mad15", suite_folder("mad15", data, out), every)
     tasks = crary.tasks(suite, _find_sets(primitives), seeds, generations)
@@ -86,10 +86,10 @@ def m5gp(
     out: Out = RESULTS,
 ) -> None:
     """M5GP's twelve configurations on the blackbox suite, beside the published figures."""
-    from madgp.benchmarks import m5gp
-    from madgp.benchmarks.runs import complete
-    from madgp.benchmarks.suites import Suite
     from madgp.cli.printing import print_table
+    from madgp.studies.benchmarks import m5gp
+    from madgp.studies.benchmarks.runs import complete
+    from madgp.studies.benchmarks.suites import Suite
 
     suite = Suite("blackbox", suite_folder("blackbox", data, out), every, max_rows=max_rows)
     tasks = m5gp.tasks(suite, configuration or [], seeds, backend)
@@ -100,7 +100,7 @@ def m5gp(
 
 
 def _find_sets(texts: list[str] | None) -> list["PrimitiveSet"]:
-    from madgp.primitives import find_primitives
+    from madgp.formulas.primitives import find_primitives
     from madgp_golden import sets
 
     found = map(find_primitives, chosen_sets(texts or sets.NAMES).values())

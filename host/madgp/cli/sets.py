@@ -17,7 +17,7 @@ HELP = "mad04, mad10, mad16, their -published, or a Python file that defines PRI
 
 
 def own_set(path: Path) -> "PrimitiveSet":
-    from madgp.primitives import NAMES
+    from madgp.formulas.primitives import NAMES
     from madgp_golden.recipe import PrimitiveSet
 
     if not path.is_file():
@@ -42,7 +42,7 @@ def chosen_set(text: str) -> "str | PrimitiveSet":
 
 def chosen_sets(texts: Iterable[str]) -> "dict[str, str | PrimitiveSet]":
     """By their names."""
-    from madgp.primitives import name_of
+    from madgp.formulas.primitives import name_of
 
     found: dict[str, str | PrimitiveSet] = {}
     for choice in map(chosen_set, texts):

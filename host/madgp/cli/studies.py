@@ -35,6 +35,6 @@ def suite_folder(suite: str, named: Path | None, out: Path) -> Path:
         raise MadgpError(
             f"name the {suite} suite's folder: docs/benchmarks.md says where to get it"
         )
-    from madgp.benchmarks import download
+    from madgp.studies.benchmarks import download
 
     return download.blackbox(out / "pmlb")

@@ -14,20 +14,20 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from madgp import exports
-from madgp.columns import Layout, as_frame
+from madgp.data.columns import Layout, as_frame
+from madgp.data.training import Data, by_parts
 from madgp.errors import MadgpError
 from madgp.estimators import display, predicting, saving
 from madgp.estimators.checkpoint import RunState
-from madgp.estimators.data import Data, by_parts
 from madgp.estimators.finishing import Finisher
 from madgp.estimators.fitting import Fit
 from madgp.estimators.parameters import Parameters
 from madgp.estimators.running import Clock, Stop
 from madgp.estimators.validation import Validation
 from madgp.exports.infix import as_text
-from madgp.expression import Array
 from madgp.files import PathLike, check_writable
 from madgp.models.model import Model
+from madgp.numerics.arrays import Array
 from madgp.search.base import Progress
 
 

@@ -10,10 +10,10 @@ from typing import Any, Self
 
 import numpy as np
 
+from madgp.data.rows import Block, Places, Rows
 from madgp.errors import MadgpError
 from madgp.estimators.validation import Fold
 from madgp.files import PathLike, replacing
-from madgp.rows import Block, Places, Rows
 from madgp.search.base import Progress, Settings, Snapshot
 from madgp.search.terms.state import from_version_1
 

@@ -5,16 +5,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from madgp import portable
+from madgp.data.rows import Block, summed
 from madgp.estimators.finishing import Finisher, TermColumns
 from madgp.estimators.gaussians import ABSENT, Gaussians, fit_gaussians, judge
-from madgp.expression import Array, Variable
-from madgp.formula import Formula, front_with
+from madgp.formulas.expression import Variable
+from madgp.formulas.formula import Formula, front_with
 from madgp.models.discriminant import Discriminant
 from madgp.models.model import Model
-from madgp.portable import total
-from madgp.rows import Block, summed
-from madgp.search.finish.least_squares import all_groups, group_products
+from madgp.numerics import portable
+from madgp.numerics.arrays import Array
+from madgp.numerics.linear_algebra import all_groups, group_products
+from madgp.numerics.portable import total
 from madgp.search.problem import first_twins
 from madgp_golden.moments import GROUPS
 

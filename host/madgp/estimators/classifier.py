@@ -7,13 +7,13 @@ import numpy as np
 from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
-from madgp.columns import unmasked
+from madgp.data.columns import unmasked
+from madgp.data.training import ClassWeight, Data, read_data
 from madgp.estimators.base import M5GPEstimator
 from madgp.estimators.classes import classifiers
-from madgp.estimators.data import ClassWeight, Data, read_data
 from madgp.estimators.finishing import Finisher
-from madgp.expression import Array
 from madgp.models.model import Model
+from madgp.numerics.arrays import Array
 
 
 def _probabilities(scores: Array) -> Array:

@@ -6,20 +6,21 @@ from functools import partial
 
 import numpy as np
 
-from madgp.expression import Array, Expression
-from madgp.formula import Conditioning, Formula, front_with
+from madgp.data.rows import Block
+from madgp.data.sampling import Sample
+from madgp.formulas.expression import Expression
+from madgp.formulas.formula import Conditioning, Formula, front_with
 from madgp.models import notation
 from madgp.models.core_form import core_values, primitive_columns
 from madgp.models.model import Context, Model
 from madgp.models.notation import Node
 from madgp.models.transcription import Transcriber, shorten
-from madgp.rows import Block
+from madgp.numerics.arrays import Array
 from madgp.search.base import Outcome, Settings
 from madgp.search.finish.refit import Columns, LinearModel, Refitter, formula_values
 from madgp.search.finish.tape import Tape
 from madgp.search.losses import RelativeLoss
 from madgp.search.problem import Problem
-from madgp.search.sampling import Sample
 from madgp_golden.recipe import PrimitiveSet
 
 SAMPLE_ROWS = 4096

@@ -8,25 +8,25 @@ from functools import partial
 
 import numpy as np
 
-from madgp.columns import listed
+from madgp.data.columns import listed
+from madgp.data.rows import BLOCK_ROWS, ArrayRows, Block, Mask, Rows, rows_where
+from madgp.data.sampling import NOTED_AT_ONCE
+from madgp.data.training import Data
 from madgp.errors import MadgpError
 from madgp.estimators import validation
 from madgp.estimators.checkpoint import RunState, identify
 from madgp.estimators.classes import classifiers
-from madgp.estimators.data import Data
 from madgp.estimators.finishing import Finisher
 from madgp.estimators.folds import FoldRunner, fold_generations
 from madgp.estimators.parameters import Parameters
 from madgp.estimators.preparation import Prepared, prepare
 from madgp.estimators.running import Clock, HurriedRows, Report, Stop, run
 from madgp.estimators.validation import Judge, Predictor, Validation
-from madgp.expression import Array
+from madgp.formulas.primitives import EXACT, find_primitives, fingerprint_of
 from madgp.models.model import Context, Model
-from madgp.portable import variance_of
-from madgp.primitives import EXACT, find_primitives, fingerprint_of
-from madgp.rows import BLOCK_ROWS, ArrayRows, Block, Mask, Rows, rows_where
+from madgp.numerics.arrays import Array
+from madgp.numerics.portable import variance_of
 from madgp.search.base import Outcome, Progress, Search
-from madgp.search.sampling import NOTED_AT_ONCE
 
 Finish = Callable[[Finisher, Data], tuple[list[Model], int]]
 
@@ -78,7 +78,7 @@ class Fit:
         self._may_hold_out = earlier.may_hold_out if earlier else True
         self._folds = dict(earlier.folds) if earlier else {}
         self._before_release: Outcome | None = None
-        rows, self._split, self._telling_rows, self.set_aside = self._prepare(rows)
+        rows, self._split, self._effective_rows, self.set_aside = self._prepare(rows)
         self._rows = HurriedRows(rows) if type(rows) is ArrayRows else rows
 
     def search(self, report: Report | None) -> Outcome:
@@ -131,12 +131,12 @@ class Fit:
         usual = table.pick(validation.ordinary(table.block))
         judge = Judge(usual, self._has_classes)
         own = judge.errors(self._predictor(outcome), usual)
-        rows_per_node = self._telling_rows / chosen.linear.size
+        rows_per_node = self._effective_rows / chosen.linear.size
         if own[0] < EXACT_ERROR and rows_per_node > 2:  # no chance fits so many rows exactly
             return Validation.of(own)
         runner = FoldRunner(self._parameters, self._settings, self._clock, self._predictor)
         done, folds = self.progress[-1].generation, []
-        for key, fold in runner(table, self._telling_rows, judge, done, self._folds):
+        for key, fold in runner(table, self._effective_rows, judge, done, self._folds):
             folds.append(fold)
             if self._keeps_state and key and key not in self._folds:
                 self._folds[key] = fold
@@ -185,7 +185,7 @@ class Fit:
         clock, now, done = self._clock, time.monotonic(), search.generation
         clock.has_model, reserve = True, 0.0
         if self._parameters.validate and not len(self._split.held):
-            generations = validation.fold_count(self._telling_rows) * fold_generations(done)
+            generations = validation.fold_count(self._effective_rows) * fold_generations(done)
             reserve = (now - started) * min(generations / max(done - resumed_at, 1), 1.0)
         if clock.is_interrupted:
             return "interrupt"

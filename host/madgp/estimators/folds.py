@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 
+from madgp.data.replicates import MergedRows
 from madgp.estimators import validation
 from madgp.estimators.parameters import Parameters
 from madgp.estimators.running import Clock, Stop, run
 from madgp.estimators.validation import Fold, Judge, Predictor
 from madgp.search.base import Outcome, Settings
-from madgp.search.replicates import MergedRows
 
 FEWEST_GENERATIONS, MOST_GENERATIONS = 30, 500
 HURRIED_SECONDS = 1.0  # after Ctrl-C
@@ -31,11 +31,16 @@ class FoldRunner:
     _hurried_until: float = math.inf
 
     def __call__(
-        self, table: MergedRows, telling_rows: int, judge: Judge, done: int, known: dict[str, Fold]
+        self,
+        table: MergedRows,
+        effective_rows: int,
+        judge: Judge,
+        done: int,
+        known: dict[str, Fold],
     ) -> Iterator[tuple[str | None, Fold]]:
         """Each fold, with a key for `known` unless it was cut short. One is run however late."""
         parameters, generations = self.parameters, fold_generations(done)
-        tests = validation.folds_of(table, telling_rows, self.settings.seed)
+        tests = validation.folds_of(table, effective_rows, self.settings.seed)
         is_usual = validation.ordinary(table.block)
         is_small = len(table) < validation.PLENTY and parameters.search != "paper"
         for k, is_tested in enumerate(tests):

@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from madgp import portable
-from madgp.compiled import on_cpu, shared
-from madgp.expression import Array
+from madgp.numerics import portable
+from madgp.numerics.arrays import Array
+from madgp.numerics.compiled import on_cpu, shared
 
 ABSENT = -1e100  # the log prior of a class without rows
 _RIDGE = 1e-6  # of each feature's variance over all classes

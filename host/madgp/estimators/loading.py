@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from madgp.columns import KINDS, Layout
+from madgp.data.columns import KINDS, Layout
 from madgp.errors import MadgpError
 from madgp.estimators.base import M5GPEstimator
 from madgp.estimators.classifier import M5GPClassifier
@@ -15,7 +15,7 @@ from madgp.estimators.saving import FORMAT, VERSION
 from madgp.estimators.transformer import M5GPTransformer
 from madgp.estimators.validation import Validation
 from madgp.files import PathLike
-from madgp.formula import Conditioning
+from madgp.formulas.formula import Conditioning
 from madgp.models.as_json import Json, finite_array, model_from_json, texts
 from madgp.models.model import Context
 from madgp.search.base import Progress

@@ -13,13 +13,13 @@ from sklearn.utils import check_random_state
 
 from madgp.backends import open_backend
 from madgp.backends.base import Backend
+from madgp.data.rows import Rows
+from madgp.data.sampling import Split
 from madgp.errors import MadgpError
+from madgp.formulas.primitives import find_operators, find_primitives
 from madgp.models.model import UNDEFINED
-from madgp.primitives import find_operators, find_primitives
-from madgp.rows import Rows
 from madgp.search import losses
 from madgp.search.base import Search, Settings
-from madgp.search.sampling import Split
 from madgp_golden.recipe import PrimitiveSet
 
 MAX_POPULATION = 8192

@@ -9,7 +9,7 @@ from sklearn.base import is_classifier, is_regressor
 from sklearn.metrics import confusion_matrix
 
 from madgp.errors import MadgpError
-from madgp.figures import save
+from madgp.exports.figures import save
 from madgp.files import PathLike
 
 MOST_POINTS = 5000

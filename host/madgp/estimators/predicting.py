@@ -5,11 +5,11 @@ import warnings
 import numpy as np
 import pandas as pd
 
-from madgp.columns import Matrix
+from madgp.data.columns import Matrix
 from madgp.exports.infix import as_text
-from madgp.expression import Array
 from madgp.models.model import Model
 from madgp.models.notation import undefined_part
+from madgp.numerics.arrays import Array
 
 
 def _message(model: Model, row: Array, names: pd.Index) -> str:

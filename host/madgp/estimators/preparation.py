@@ -3,15 +3,15 @@
 from dataclasses import replace
 from typing import NamedTuple, Self
 
+from madgp.data.replicates import merged
+from madgp.data.rows import NOWHERE, Places, Rows
+from madgp.data.sampling import Split
 from madgp.estimators import screening, validation
 from madgp.estimators.parameters import Parameters
 from madgp.estimators.running import run
-from madgp.rows import NOWHERE, Places, Rows
 from madgp.search.base import Outcome, Settings
 from madgp.search.losses import RobustLoss
 from madgp.search.problem import Problem, draw_sample
-from madgp.search.replicates import merged
-from madgp.search.sampling import Split
 
 TRIAL_GENERATIONS = 120  # of a search that judges suspect rows
 
@@ -19,7 +19,7 @@ TRIAL_GENERATIONS = 120  # of a search that judges suspect rows
 class Prepared(NamedTuple):
     rows: Rows
     split: Split
-    telling_rows: int  # see `Problem`
+    effective_rows: int  # see `Problem`
     set_aside: Places = NOWHERE  # places among the user's rows
 
     @classmethod
@@ -54,9 +54,9 @@ def prepare(
     split = Split(sample if rows is kept else draw_sample(rows, settings))
 
     is_weighted = split.sample.block.weights is not None
-    telling_rows = Problem(rows, settings, split).telling_rows if is_weighted else len(rows)
+    effective_rows = Problem(rows, settings, split).effective_rows if is_weighted else len(rows)
     asked = settings.search_rows
     wants_all = asked == "all" or (asked != "auto" and asked > 0.75 * len(rows))
-    if may_hold_out and not wants_all and telling_rows >= validation.PLENTY:
+    if may_hold_out and not wants_all and effective_rows >= validation.PLENTY:
         split = split._replace(held=validation.held_rows(rows, split.sample))
-    return Prepared(rows, split, telling_rows, set_aside)
+    return Prepared(rows, split, effective_rows, set_aside)

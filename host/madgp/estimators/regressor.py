@@ -8,15 +8,15 @@ from sklearn.base import RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
 from madgp.backends.base import Backend
-from madgp.columns import as_frame, unmasked
+from madgp.data.columns import as_frame, unmasked
+from madgp.data.rows import Rows
+from madgp.data.sampling import Split
+from madgp.data.training import Data, by_parts, read_data
 from madgp.errors import MadgpError
 from madgp.estimators.base import M5GPEstimator
-from madgp.estimators.data import Data, by_parts, read_data
 from madgp.estimators.finishing import Finisher
 from madgp.models.model import Model
-from madgp.rows import Rows
 from madgp.search.base import Search, Settings
-from madgp.search.sampling import Split
 
 
 @dataclass(kw_only=True, repr=False, eq=False)

@@ -8,9 +8,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Literal, Self
 
-from madgp.rows import BLOCK_ROWS, ArrayRows, Block, Places, Result
+from madgp.data.rows import BLOCK_ROWS, ArrayRows, Block, Places, Result
+from madgp.data.sampling import sample_order
 from madgp.search.base import Progress, Search
-from madgp.search.sampling import sample_order
 
 CHECKPOINT_SECONDS = 30.0
 

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from madgp.expression import LARGEST
 from madgp.files import PathLike, replacing
+from madgp.formulas.primitives import find_primitives, fingerprint_of, name_of
 from madgp.models.as_json import Json, model_to_json
-from madgp.primitives import find_primitives, fingerprint_of, name_of
+from madgp.numerics.arrays import LARGEST
 
 FORMAT = "madgp-model"
 VERSION = 2

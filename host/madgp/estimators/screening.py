@@ -11,17 +11,17 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from madgp import portable
-from madgp.expression import Array
-from madgp.formula import Formula
-from madgp.rows import NOWHERE, ArrayRows, Block, Mask, Places, Rows, joined, placed
+from madgp.data.outliers import Screen
+from madgp.data.replicates import Keys, row_keys
+from madgp.data.rows import NOWHERE, ArrayRows, Block, Mask, Places, Rows, joined, placed
+from madgp.data.sampling import sample_of
+from madgp.formulas.formula import Formula
+from madgp.numerics import portable
+from madgp.numerics.arrays import Array
 from madgp.search.base import Outcome
 from madgp.search.finish.refit import formula_values
 from madgp.search.finish.tape import Tape
 from madgp.search.losses import Loss
-from madgp.search.outliers import Screen
-from madgp.search.replicates import Keys, row_keys
-from madgp.search.sampling import sample_of
 
 ShortSearch = Callable[[Rows], Outcome]
 

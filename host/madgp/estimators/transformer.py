@@ -7,15 +7,15 @@ import numpy as np
 import pandas as pd
 from sklearn.base import TransformerMixin
 
+from madgp.data.rows import MAX_TARGETS
+from madgp.data.training import Data, as_target, is_lazy, read_data
 from madgp.errors import MadgpError
 from madgp.estimators.base import M5GPEstimator
 from madgp.estimators.classes import plain_columns, rank
-from madgp.estimators.data import Data, as_target, is_lazy, read_data
 from madgp.estimators.finishing import Finisher
 from madgp.estimators.parameters import check_choice
 from madgp.exports.infix import as_text
 from madgp.models.model import Model
-from madgp.search.base import MAX_TARGETS
 
 
 def _holds_classes(y: Any) -> bool:

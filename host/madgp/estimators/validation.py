@@ -7,14 +7,14 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from madgp import portable
-from madgp.expression import Array
-from madgp.portable import mean_of
-from madgp.rows import NOWHERE, Block, Mask, Places, Rows
+from madgp.data.outliers import Screen
+from madgp.data.replicates import MergedRows, is_categorical, row_keys, rows_like
+from madgp.data.rows import NOWHERE, Block, Mask, Places, Rows
+from madgp.data.sampling import Sample, sample_order
+from madgp.numerics import portable
+from madgp.numerics.arrays import Array
+from madgp.numerics.portable import mean_of
 from madgp.search.losses import RelativeLoss
-from madgp.search.outliers import Screen
-from madgp.search.replicates import MergedRows, is_categorical, row_keys, rows_like
-from madgp.search.sampling import Sample, sample_order
 
 Predictor = Callable[[Array], Array]
 """Rows × targets, or × the classes' scores, from rows × columns."""
@@ -83,14 +83,14 @@ def ordinary(block: Block) -> Mask:
     return np.asarray(~is_far | (is_far.mean() > RARE_SHARE))
 
 
-def folds_of(table: MergedRows, telling_rows: int, seed: int) -> list[Mask]:
+def folds_of(table: MergedRows, effective_rows: int, seed: int) -> list[Mask]:
     """The rows of each fold that is worth a search."""
     groups, is_testable = _groups(table.block.X), ordinary(table.block)
     count = int(groups.max()) + 1
     if count < 3:
         return []
     folds = []
-    for fold in range(count if count <= FOLDS else fold_count(min(count, telling_rows))):
+    for fold in range(count if count <= FOLDS else fold_count(min(count, effective_rows))):
         shuffle, part = divmod(fold, FOLDS)
         order = np.argsort(sample_order(count, count, seed ^ shuffle))
         folds.append((order[groups] % FOLDS == part) & is_testable)

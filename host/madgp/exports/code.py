@@ -6,9 +6,9 @@ Users' names appear only inside string literals.
 from collections.abc import Iterable, Mapping
 
 from madgp.exports.infix import Dialect, float_number
-from madgp.expression import LARGEST
 from madgp.models.model import Model
 from madgp.models.notation import Function, Node, walk
+from madgp.numerics.arrays import LARGEST
 
 _NUMPY = {name: f"np.{name}({{0}})" for name in ("sin", "cos", "exp", "log", "tanh", "abs", "sqrt")}
 _PYTHON_RULES = {

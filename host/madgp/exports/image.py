@@ -2,12 +2,12 @@
 
 import json
 
-from madgp.assembler import assemble
 from madgp.errors import MadgpError
-from madgp.expression import Expression, Variable, rewrite
+from madgp.formulas.assembler import assemble
+from madgp.formulas.expression import Expression, Variable, rewrite
+from madgp.formulas.primitives import find_primitives
 from madgp.models.core_form import core_outputs
 from madgp.models.model import Model
-from madgp.primitives import find_primitives
 from madgp_golden import wire
 from madgp_golden.recipe import PrimitiveSet
 

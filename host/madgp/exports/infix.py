@@ -4,9 +4,9 @@ import keyword
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
+from madgp.formulas.simple_numbers import SIMPLE_NUMBERS
 from madgp.models.model import Model
 from madgp.models.notation import FUNCTIONS, Column, Function, Node, Product, Sum, negated
-from madgp.simple_numbers import SIMPLE_NUMBERS
 from madgp_golden.operators import BY_LABEL
 
 _SUM, _PRODUCT, _POWER, _ATOM = range(4)

@@ -14,10 +14,10 @@ from typing import Any
 import sympy
 
 from madgp.exports.infix import Dialect, exact_number, feature_names
-from madgp.expression import LARGEST
+from madgp.formulas.simple_numbers import SIMPLE_NUMBERS
 from madgp.models.model import Model
 from madgp.models.notation import Column, Function, Node, Product, Sum
-from madgp.simple_numbers import SIMPLE_NUMBERS
+from madgp.numerics.arrays import LARGEST
 
 Expr = Any
 

@@ -4,11 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from madgp.expression import LARGEST, Array, Call, Constant, Expression, Variable
-from madgp.formula import Conditioning, Formula
+from madgp.formulas.expression import Call, Constant, Expression, Variable
+from madgp.formulas.formula import Conditioning, Formula
 from madgp.models.discriminant import Discriminant
 from madgp.models.model import Context, Model
 from madgp.models.notation import FUNCTIONS, Column, Function, Node, Product, Sum
+from madgp.numerics.arrays import LARGEST, Array
 from madgp_golden.operators import BY_LABEL
 
 Json = Any

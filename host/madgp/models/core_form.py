@@ -6,11 +6,12 @@ from functools import reduce
 
 import numpy as np
 
-from madgp.assembler import assemble
 from madgp.backends import open_backend
-from madgp.expression import Array, Constant, Expression, call
-from madgp.formula import Formula
-from madgp.primitives import find_primitives
+from madgp.formulas.assembler import assemble
+from madgp.formulas.expression import Constant, Expression, call
+from madgp.formulas.formula import Formula
+from madgp.formulas.primitives import find_primitives
+from madgp.numerics.arrays import Array
 from madgp_golden.floats import to_values
 from madgp_golden.operators import Op
 from madgp_golden.recipe import PrimitiveSet

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from madgp.expression import Array
 from madgp.models.notation import Column, Node, Product
 from madgp.models.transcription import weighted_sum
+from madgp.numerics.arrays import Array
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from madgp.expression import Array
-from madgp.formula import Formula
+from madgp.formulas.formula import Formula
 from madgp.models import notation
 from madgp.models.core_form import core_values
 from madgp.models.discriminant import Discriminant
 from madgp.models.notation import Column, Node
+from madgp.numerics.arrays import Array
 from madgp_golden.recipe import PrimitiveSet
 
 UNDEFINED = ("nan", "clamp")  # what to give where a formula has no finite value

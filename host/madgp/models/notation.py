@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from madgp.expression import LARGEST, Array
+from madgp.numerics.arrays import LARGEST, Array
 
 
 class Column(NamedTuple):

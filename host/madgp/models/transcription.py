@@ -7,11 +7,12 @@ from operator import add
 
 import numpy as np
 
-from madgp.expression import LARGEST, Array, Call, Constant, Expression, Variable, call, compute
-from madgp.formula import Conditioning, Formula
+from madgp.formulas.expression import Call, Constant, Expression, Variable, call, compute
+from madgp.formulas.formula import Conditioning, Formula
+from madgp.formulas.simple_numbers import is_simple
 from madgp.models import notation
 from madgp.models.notation import Column, Function, Node, Product, Sum
-from madgp.simple_numbers import is_simple
+from madgp.numerics.arrays import LARGEST, Array
 from madgp_golden.operators import Op
 
 FEWEST_DIGITS = 4

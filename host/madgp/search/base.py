@@ -6,12 +6,11 @@ from typing import Any, Literal, NamedTuple
 
 from numpy.typing import NDArray
 
-from madgp.formula import Formula
-from madgp.rows import NOWHERE, Places, Rows
+from madgp.data.rows import NOWHERE, Places, Rows
+from madgp.formulas.formula import Formula
 from madgp.search.losses import Loss
 from madgp_golden.operators import Op
 
-MAX_TARGETS = 32
 UNFIT = 1e300  # the error or fitness of what could not be fitted
 
 Snapshot = dict[str, NDArray[Any]]

@@ -4,7 +4,7 @@ A formula is worth its cost if it raises the rows' log-likelihood by more. The s
 from this table, and finishing prices whole formulas.
 """
 
-from madgp import portable
+from madgp.numerics import portable
 from madgp_golden.operators import Op
 
 COLUMN = 1.25

@@ -6,9 +6,9 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import NDArray
 
-from madgp import portable
-from madgp.compiled import shared
-from madgp.expression import Constant, Expression, Variable, call, raised
+from madgp.formulas.expression import Constant, Expression, Variable, call, raised
+from madgp.numerics import portable
+from madgp.numerics.compiled import shared
 from madgp_golden.operators import Op
 from madgp_golden.program import (
     CONSTANT,

@@ -2,7 +2,7 @@
 
 import math
 
-from madgp.compiled import shared
+from madgp.numerics.compiled import shared
 from madgp.search.genes import (
     ABS,
     ADD,

@@ -9,10 +9,10 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from madgp import portable
-from madgp.expression import Array
-from madgp.portable import mean_of
-from madgp.rows import Block
+from madgp.data.rows import Block
+from madgp.numerics import portable
+from madgp.numerics.arrays import Array
+from madgp.numerics.portable import mean_of
 
 Pilot = Callable[[Array], Array]
 """An earlier model's F, from rows × columns. Reweighting starts from it."""

@@ -8,16 +8,16 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from madgp.data.replicates import MergedRows
+from madgp.data.rows import MAX_TARGETS, NOWHERE, ArrayRows, Block, Places, Rows
+from madgp.data.sampling import NOTABLE, Sample, Split, greatest_rows
+from madgp.data.view import View, condition
 from madgp.errors import MadgpError
-from madgp.expression import Array
-from madgp.formula import Conditioning
-from madgp.portable import logs, mean_of, running_total, total, variance_of
-from madgp.rows import NOWHERE, ArrayRows, Block, Places, Rows
-from madgp.search.base import MAX_TARGETS, Settings
+from madgp.formulas.formula import Conditioning
+from madgp.numerics.arrays import Array
+from madgp.numerics.portable import logs, mean_of, running_total, total, variance_of
+from madgp.search.base import Settings
 from madgp.search.losses import Loss, PoissonLoss, RelativeLoss, first_loss
-from madgp.search.replicates import MergedRows
-from madgp.search.sampling import NOTABLE, Sample, Split, greatest_rows
-from madgp.search.view import View, condition
 
 SAMPLE_ROWS = 2**14
 SAMPLE_CELLS = 2**24
@@ -28,8 +28,8 @@ LEAST_LOG_DEVIATION = 0.15
 # Replicates often share part of their error, so their scatter says only so much about a mean's.
 MOST_SPARE_ROWS = 4
 # Rows that together hold this share of the variance tell nothing. That matters if the weights
-# leave this many times fewer telling rows than there would be without them.
-IDLE_SHARE, FEW_TELLING = 1e-4, 4
+# leave this many times fewer effective rows than there would be without them.
+IDLE_SHARE, FEW_EFFECTIVE = 1e-4, 4
 WIDEST_LOG_SPAN = 150.0  # of a target under the relative loss, whose weights must not overflow
 
 
@@ -116,7 +116,7 @@ class Problem:
         self.box = conditioning.apply(ends)[:, used]
         self.means = mean_of(self.sample.Y.T, self.sample.row_weights)
         self.deviations = np.sqrt(variance_of(self.sample.Y.T, self.sample.row_weights))
-        self.telling_rows = self._telling_rows()
+        self.effective_rows = self._effective_rows()
         self.losses = self._possible_losses(settings.loss, *target_ends)
 
     def noting(self, notable: Places) -> Self:
@@ -174,14 +174,14 @@ class Problem:
         scatter = total(shares) / len(shares)
         return Noise(scatter, scatter * len(rows) / (total(rows.counts) - len(rows)))
 
-    def _telling_rows(self) -> int:
+    def _effective_rows(self) -> int:
         """All rows, unless the weights leave nearly all of the targets' variance to a few."""
         block = self.view(self.raw.block)
         if block.weights is None:
             return self.row_count
         plain = running_total(np.square((block.Y - self.means) / self.spreads), axis=1)
         weighted, unweighted = (_count_holding(x) for x in (plain * block.weights, plain))
-        return weighted if FEW_TELLING * weighted < unweighted else self.row_count
+        return weighted if FEW_EFFECTIVE * weighted < unweighted else self.row_count
 
     def _heavy_rows(self, barred: Places) -> Places:
         weights = self._drawn.block.weights

@@ -3,7 +3,7 @@
 from madgp.backends.accelerator.backend import AcceleratorBackend
 from madgp.backends.accelerator.driver import Link
 from madgp.errors import needing_extra
-from madgp.primitives import Primitives, require_recipes
+from madgp.formulas.primitives import Primitives, require_recipes
 from madgp_golden.recipe import PrimitiveSet
 
 

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from madgp.assembler import each_operator
 from madgp.backends.accelerator import open_link
 from madgp.backends.accelerator.backend import AcceleratorBackend
 from madgp.backends.accelerator.driver import Driver
 from madgp.backends.base import Batch
 from madgp.backends.golden import GoldenBackend
 from madgp.errors import DeviceError
+from madgp.formulas.assembler import each_operator
 from madgp_golden import sets
 from madgp_golden.floats import to_values
 from madgp_golden.operands import sample_operands

@@ -13,8 +13,8 @@ from madgp.backends.cpu.kernels import MOMENTS, RANGES, SCALES, Scratch, aligned
 from madgp.backends.cpu.operators import operator_function
 from madgp.backends.cpu.vectors import LANES, TILE
 from madgp.backends.engine import HostEngine
-from madgp.compiled import Stage, cpu_loop, on_cpu
-from madgp.primitives import Primitives
+from madgp.formulas.primitives import Primitives
+from madgp.numerics.compiled import Stage, cpu_loop, on_cpu
 from madgp_golden.program import Program
 
 

@@ -18,8 +18,8 @@ from madgp.backends.cpu.vectors import (
     quantise,
     square_panel,
 )
-from madgp.compiled import shared
-from madgp.portable import power_of_two
+from madgp.numerics.compiled import shared
+from madgp.numerics.portable import power_of_two
 from madgp_golden.moments import GROUPS, pair_index
 from madgp_golden.program import (
     DEST,

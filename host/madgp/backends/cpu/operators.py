@@ -14,8 +14,8 @@ from numba.core import cgutils
 from madgp.backends.cpu.passes import VectorLowering
 from madgp.backends.cpu.vectors import WORDS, load, store, vector_loop
 from madgp.backends.lowering import Value, lower_exact, needs_flushes, primitives_key
-from madgp.compiled import c_function, name_for_cache
-from madgp.primitives import Primitives
+from madgp.formulas.primitives import Primitives
+from madgp.numerics.compiled import c_function, name_for_cache
 from madgp_golden.operators import Op
 from madgp_golden.recipe import PrimitiveSet
 

@@ -4,7 +4,7 @@ from importlib.util import find_spec
 
 from madgp.backends.base import Backend
 from madgp.errors import MadgpError, how_to_install
-from madgp.primitives import Primitives
+from madgp.formulas.primitives import Primitives
 
 # Operators × rows that keep one CPU core busy for about 15 s. Less would not repay a GPU's
 # start, nor its slowness at the stages, which give each individual one thread.

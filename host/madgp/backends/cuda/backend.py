@@ -11,7 +11,7 @@ from madgp.backends.cuda import kernels
 from madgp.backends.cuda.engine import CudaEngine
 from madgp.backends.cuda.kernels import CHUNK, LANES, MOMENTS, RANGES, VALUES, WARP, WARP_ROWS, Part
 from madgp.backends.engine import DeviceArray
-from madgp.primitives import Primitives
+from madgp.formulas.primitives import Primitives
 from madgp_golden.moments import pair_index
 from madgp_golden.program import Program
 

@@ -14,9 +14,9 @@ from numba.core import cgutils
 from numpy.typing import NDArray
 
 from madgp.backends.lowering import INT32, Lowering, Value, lower_exact, needs_flushes
-from madgp.compiled import Function
-from madgp.expression import Variable, call, compute
-from madgp.primitives import Primitives
+from madgp.formulas.expression import Variable, call, compute
+from madgp.formulas.primitives import Primitives
+from madgp.numerics.compiled import Function
 from madgp_golden import interpreter
 from madgp_golden.floats import to_values
 from madgp_golden.operators import Op

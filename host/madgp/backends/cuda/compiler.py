@@ -21,8 +21,8 @@ from numba.cuda.extending import intrinsic
 from numba.misc.appdirs import user_cache_dir  # GPU images seldom have platformdirs itself
 
 from madgp.backends.cuda.kernels import Kernel
-from madgp.compiled import source_stamp
 from madgp.files import replacing, writable_cache
+from madgp.numerics.compiled import source_stamp
 
 INLINED_LINES = 8
 

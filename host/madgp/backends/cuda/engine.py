@@ -5,7 +5,7 @@ from typing import Any
 
 from madgp.backends.cuda.kernels import Kernel, stage_kernel
 from madgp.backends.engine import DeviceArray, Engine
-from madgp.compiled import Stage
+from madgp.numerics.compiled import Stage
 
 Shape = tuple[int, ...]
 

@@ -27,8 +27,8 @@ from madgp.backends.cuda.bundles import (
 )
 from madgp.backends.engine import DeviceArray
 from madgp.backends.lowering import primitives_key
-from madgp.compiled import Stage, name_for_cache, source_stamp
-from madgp.primitives import Primitives
+from madgp.formulas.primitives import Primitives
+from madgp.numerics.compiled import Stage, name_for_cache, source_stamp
 from madgp_golden.floats import BIAS, FRACTION_BITS
 from madgp_golden.moments import GROUPS, pair_index
 from madgp_golden.operators import Op

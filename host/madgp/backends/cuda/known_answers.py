@@ -4,15 +4,15 @@ import math
 
 import numpy as np
 
-from madgp.assembler import each_operator
 from madgp.backends.base import Batch
 from madgp.backends.cuda.backend import CudaBackend
 from madgp.backends.cuda.bundles import operator_function
 from madgp.backends.cuda.engine import CudaEngine
 from madgp.backends.cuda.kernels import WARP_ROWS
 from madgp.errors import DeviceError
-from madgp.expression import Array
-from madgp.primitives import EXACT, Primitives
+from madgp.formulas.assembler import each_operator
+from madgp.formulas.primitives import EXACT, Primitives
+from madgp.numerics.arrays import Array
 from madgp_golden import moments
 from madgp_golden.floats import to_values
 from madgp_golden.operands import sample_operands

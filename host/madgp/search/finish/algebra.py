@@ -8,10 +8,10 @@ from __future__ import annotations
 import math
 from typing import NamedTuple
 
-from madgp.compiled import on_cpu
-from madgp.expression import Constant, Expression, Variable
+from madgp.formulas.expression import Constant, Expression, Variable
+from madgp.formulas.simple_numbers import is_simple
+from madgp.numerics.compiled import on_cpu
 from madgp.search import genes
-from madgp.simple_numbers import is_simple
 from madgp_golden.operators import Op
 from madgp_golden.program import operand
 

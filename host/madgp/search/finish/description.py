@@ -5,14 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from madgp import portable
-from madgp.expression import Array, Constant, Expression, Variable, call
+from madgp.formulas.expression import Constant, Expression, Variable, call
+from madgp.formulas.simple_numbers import SIMPLE_NUMBERS
+from madgp.numerics import portable
+from madgp.numerics.arrays import Array
 from madgp.search import costs
 from madgp.search.finish.algebra import Function, Product, Sum
 from madgp.search.finish.refit import LinearModel
 from madgp.search.finish.tape import Tape
 from madgp.search.finish.writing import outer_sum, printed_size, write_sum
-from madgp.simple_numbers import SIMPLE_NUMBERS
 from madgp_golden.operators import Op
 
 _CYCLE_ROWS = 256

@@ -7,14 +7,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from madgp import portable
-from madgp.expression import Array, Constant, Expression, rewrite
-from madgp.rows import Block
-from madgp.search.finish.least_squares import all_groups, group_products, sweep
+from madgp.data.rows import Block
+from madgp.formulas.expression import Constant, Expression, rewrite
+from madgp.formulas.simple_numbers import SIMPLE_NUMBERS, is_simple
+from madgp.numerics import portable
+from madgp.numerics.arrays import Array
+from madgp.numerics.linear_algebra import all_groups, group_products, sweep
 from madgp.search.finish.tape import Tape
 from madgp.search.finish.writing import simplify
 from madgp.search.losses import Loss
-from madgp.simple_numbers import SIMPLE_NUMBERS, is_simple
 
 # A smaller error, as a share of the variance, is the rounding of a table kept as float32.
 NEGLIGIBLE_ERROR = 1e-13

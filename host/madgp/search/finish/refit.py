@@ -6,16 +6,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from madgp.expression import Array, Expression, variables_of
-from madgp.formula import Formula
-from madgp.portable import mean_of, total
-from madgp.rows import Block, summed
-from madgp.search.finish.least_squares import all_groups, group_products, sweep
+from madgp.data.rows import Block, summed
+from madgp.data.view import View
+from madgp.formulas.expression import Expression, variables_of
+from madgp.formulas.formula import Formula
+from madgp.numerics.arrays import Array
+from madgp.numerics.linear_algebra import all_groups, group_products, sweep
+from madgp.numerics.portable import mean_of, total
 from madgp.search.finish.polish import NEGLIGIBLE_ERROR
 from madgp.search.finish.tape import Tape
 from madgp.search.losses import Loss
 from madgp.search.problem import Problem
-from madgp.search.view import View
 
 Columns = Callable[[Array], Array]
 """Terms × rows, from rows × variables. It must be picklable."""

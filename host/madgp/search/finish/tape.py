@@ -5,9 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from madgp import portable
-from madgp.compiled import on_cpu, shared
-from madgp.expression import Array, Call, Constant, Expression, Variable
+from madgp.formulas.expression import Call, Constant, Expression, Variable
+from madgp.numerics import portable
+from madgp.numerics.arrays import Array
+from madgp.numerics.compiled import on_cpu, shared
 from madgp.search.genes import (
     ADD,
     AQ,

@@ -2,9 +2,9 @@
 
 from functools import reduce
 
-from madgp.expression import Constant, Expression, Variable, call, raised
+from madgp.formulas.expression import Constant, Expression, Variable, call, raised
+from madgp.formulas.simple_numbers import SIMPLE_NUMBERS
 from madgp.search.finish.algebra import Factor, Function, Product, Sum, add, normalise
-from madgp.simple_numbers import SIMPLE_NUMBERS
 from madgp_golden.operators import Op
 
 

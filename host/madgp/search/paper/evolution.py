@@ -6,8 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from madgp.backends.base import Backend, Batch
-from madgp.expression import Array, Expression
-from madgp.rows import Rows
+from madgp.data.rows import Rows
+from madgp.formulas.expression import Expression
+from madgp.numerics.arrays import Array
 from madgp.search.base import Outcome, Progress, Search, Settings, Snapshot
 from madgp.search.finish.tape import Tape
 from madgp.search.genes import OPERATOR
@@ -17,7 +18,7 @@ from madgp.search.paper.genome import OPERATORS, terms_of
 from madgp.search.paper.halving import Predictor
 from madgp.search.paper.programs import longest_program
 from madgp.search.paper.state import Population, World
-from madgp.search.paper.table import Tabulator
+from madgp.search.paper.table import TableMaker
 from madgp.search.paper.winner import refit_winner
 from madgp.search.paper.workspace import job_bytes, make_workspace
 from madgp_golden.program import operand
@@ -29,10 +30,10 @@ class Evolution(Search):
     ) -> None:
         self._rows, self._backend, self._engine = rows, backend, backend.engine
         self._configuration = configuration
-        self._tabulator = Tabulator.of(rows, settings)
+        self._table_maker = TableMaker.of(rows, settings)
         self._rules = self._make_rules(settings)
         self.generation = 0
-        backend.load_rows(rows, self._tabulator)
+        backend.load_rows(rows, self._table_maker)
 
         engine, rules = self._engine, self._rules[0]
         size, genes, targets = configuration.population, configuration.genes, int(rules.targets)
@@ -65,7 +66,7 @@ class Evolution(Search):
         )
 
     def outcome(self) -> Outcome:
-        formula = refit_winner(self._best_terms(), self._rows, self._tabulator, self._rules[0])
+        formula = refit_winner(self._best_terms(), self._rows, self._table_maker, self._rules[0])
         return Outcome([formula], 0, self._rows)
 
     def predictor(self) -> Predictor:
@@ -110,13 +111,13 @@ class Evolution(Search):
 
     def _make_rules(self, settings: Settings) -> NDArray[Any]:
         array = np.zeros(1, state.RULES)
-        rules, tabulator, configuration = array[0], self._tabulator, self._configuration
+        rules, table_maker, configuration = array[0], self._table_maker, self._configuration
         functions = [operand(OPERATOR, op) for op in sorted(settings.operators or OPERATORS)]
         rules.seed, rules.rows = settings.seed, len(self._rows)
-        rules.variables, rules.targets = tabulator.variables, len(tabulator.means)
-        rules.weighted = tabulator.weighted
+        rules.variables, rules.targets = table_maker.variables, len(table_maker.means)
+        rules.weighted = table_maker.weighted
         rules.entrants = max(int(configuration.tournament_share * configuration.population), 1)
         rules.function_count, rules.functions[: len(functions)] = len(functions), functions
         rules.method, rules.alpha, rules.l1_ratio, rules.shuffles = configuration.learner
-        rules.spreads[: rules.targets] = tabulator.spreads
+        rules.spreads[: rules.targets] = table_maker.spreads
         return array

@@ -3,11 +3,11 @@
 import numpy as np
 
 from madgp.backends.engine import DeviceArray
-from madgp.compiled import Record, on_cpu, shared
-from madgp.expression import Expression, call
+from madgp.formulas.expression import Expression, call
+from madgp.numerics.compiled import Record, on_cpu, shared
+from madgp.numerics.random import below, uniform
 from madgp.search.genes import Genes, apply, arity, constant_gene, constant_of, decode
 from madgp.search.paper.state import NODE
-from madgp.search.random import below, uniform
 from madgp_golden.operators import Op
 from madgp_golden.program import CONSTANT, VARIABLE, kind_of, operand, payload_of
 

@@ -5,11 +5,11 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from madgp.expression import Array
-from madgp.portable import total
-from madgp.rows import ArrayRows, Block, Rows
+from madgp.data.rows import ArrayRows, Block, Rows
+from madgp.data.sampling import sample_order
+from madgp.numerics.arrays import Array
+from madgp.numerics.portable import total
 from madgp.search.paper.configurations import Configuration
-from madgp.search.sampling import sample_order
 
 FOLDS = 5
 FACTOR = 3  # each round keeps a third of the candidates and triples the rows, as scikit-learn's

@@ -5,12 +5,12 @@ and tolerances are the defaults of cuML, whose learners the published search use
 """
 
 from madgp.backends.engine import DeviceArray
-from madgp.compiled import Record, shared
-from madgp.expression import Array
+from madgp.numerics.arrays import Array
+from madgp.numerics.compiled import Record, shared
+from madgp.numerics.random import below
 from madgp.search.base import UNFIT
 from madgp.search.paper.configurations import COORDINATE_DESCENT, LEAST_SQUARES
 from madgp.search.paper.state import Workspace
-from madgp.search.random import below
 from madgp_golden.moments import GROUPS
 
 # A term whose variance, or whose part that earlier terms leave, is not above its floor is unused.
@@ -100,7 +100,7 @@ def _descend_coordinates(job: int, work: Workspace, rules: Record, terms: int, t
             used += 1
     for _ in range(EPOCHS):
         if rules.shuffles:
-            _shuffle(order, used, work.benches[job].stream)
+            _shuffle(order, used, work.jobs[job].stream)
         largest = moved = 0.0
         for i in range(used):
             k = order[i]
@@ -124,7 +124,7 @@ def _run_epoch(job: int, work: Workspace, rules: Record, terms: int, t: int, rat
     layers = 1 if batches == 1 else GROUPS
     for i in range(layers):
         order[i] = i + (layers > 1)
-    _shuffle(order, layers, work.benches[job].stream)
+    _shuffle(order, layers, work.jobs[job].stream)
     draws = max(batches, layers)
     for batch in range(batches):
         share = 0.0

@@ -10,9 +10,10 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
 from madgp.backends.base import Backend
+from madgp.data.rows import Block, Rows
 from madgp.errors import MadgpError
-from madgp.expression import Array, Expression, compute
-from madgp.rows import Block, Rows
+from madgp.formulas.expression import Expression, compute
+from madgp.numerics.arrays import Array
 from madgp.search.base import UNFIT, Outcome, Settings
 from madgp.search.paper import stages
 from madgp.search.paper.configurations import Configuration
@@ -124,7 +125,7 @@ class OutsideEvolution(Evolution):
         if not fitted.is_linear:
             return super().outcome()._replace(learner=fitted)
         bases, error = probed[0] - centre @ slopes, self._held_out_error(features)
-        formula = linear_formula(self._tabulator, kept, slopes.T, bases, error)
+        formula = linear_formula(self._table_maker, kept, slopes.T, bases, error)
         return Outcome([formula], 0, self._rows, learner=fitted)
 
     def predictor(self) -> Predictor:
@@ -147,7 +148,9 @@ class OutsideEvolution(Evolution):
             bred = batch._replace(
                 code=engine.download(batch.code), lengths=engine.download(batch.lengths)
             )
-            programs += [program[1 : -len(self._tabulator.means)] for _, program in bred.programs()]
+            programs += [
+                program[1 : -len(self._table_maker.means)] for _, program in bred.programs()
+            ]
         scores, failures = engine.download(world.children.scores), []
         with warnings.catch_warnings(action="ignore"):
             for score, program in zip(scores, programs, strict=True):

@@ -5,7 +5,7 @@ every other column. The table holds the variables, those roots, and the weighted
 """
 
 from madgp.backends.engine import DeviceArray
-from madgp.compiled import Record, shared
+from madgp.numerics.compiled import Record, shared
 from madgp.search.genes import MUL, ONE, write_line
 from madgp_golden.program import (
     CENTRED,

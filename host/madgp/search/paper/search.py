@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from madgp.backends.base import Backend
+from madgp.data.rows import Rows
 from madgp.errors import MadgpError
-from madgp.rows import Rows
 from madgp.search.base import Outcome, Progress, Search, Settings, Snapshot
 from madgp.search.paper import halving
 from madgp.search.paper.configurations import DEFAULT_CONFIGURATION, Configuration, candidates

@@ -1,14 +1,14 @@
 """A generation's stages: breed each child, score it from its moments, and keep the best parent."""
 
 from madgp.backends.base import Batch
-from madgp.compiled import Record, shared
-from madgp.portable import power_of_two
+from madgp.numerics.compiled import Record, shared
+from madgp.numerics.portable import power_of_two
+from madgp.numerics.random import below, open_stream
 from madgp.search.base import UNFIT
 from madgp.search.paper.genome import draw_gene, mutate_gene, run_stack
 from madgp.search.paper.learners import FLOORS, SCRATCH, learn
 from madgp.search.paper.programs import write_program
 from madgp.search.paper.state import Population, World
-from madgp.search.random import below, open_stream
 from madgp_golden.moments import GROUPS, pair_index
 
 # Rounding to 18 bits leaves a sum of other terms about this many squared levels from them.
@@ -29,11 +29,11 @@ def _tournament(stream: Record, parents: Population, entrants: int) -> int:
 @shared
 def breed(job: int, batch: Batch, world: World, first: int) -> None:
     """Make child `first + job`, and write its program."""
-    rules, bench, child = world.rules[0], world.workspace.benches[job], first + job
+    rules, own, child = world.rules[0], world.workspace.jobs[job], first + job
     if child >= len(world.children.scores):
         batch.lengths[job] = 0
         return
-    stream, generation = bench.stream, world.status[0].generation
+    stream, generation = own.stream, world.status[0].generation
     genes, nodes = world.children.genomes[child], world.workspace.nodes[job]
     open_stream(stream, rules.seed, generation, child)
     if generation == 0:
@@ -44,7 +44,7 @@ def breed(job: int, batch: Batch, world: World, first: int) -> None:
         for i in range(len(genes)):
             genes[i] = mutate_gene(parent[i], stream, rules)
     length, terms = write_program(batch.code[job], nodes, run_stack(genes, nodes), rules)
-    batch.lengths[job], bench.columns = length, 1 + terms + rules.targets
+    batch.lengths[job], own.columns = length, 1 + terms + rules.targets
     score = world.children.scores[child]
     # Operators have about as many leaves, and each term has a coefficient and a product.
     score.lines, score.nodes = length, 2 * length + terms
@@ -55,7 +55,7 @@ def score(job: int, batch: Batch, world: World, first: int) -> None:
     if batch.lengths[job] == 0:
         return
     rules, work = world.rules[0], world.workspace
-    columns, products = work.benches[job].columns, work.products[job]
+    columns, products = work.jobs[job].columns, work.products[job]
     units, floors = work.vectors[job, SCRATCH], work.vectors[job, FLOORS]
     for i in range(columns):
         units[i] = power_of_two(-batch.shifts[job, i])

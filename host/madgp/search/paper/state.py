@@ -3,9 +3,9 @@
 from typing import NamedTuple
 
 from madgp.backends.engine import DeviceArray
-from madgp.compiled import FLOAT, INT, record
-from madgp.search.base import MAX_TARGETS
-from madgp.search.random import STREAM
+from madgp.data.rows import MAX_TARGETS
+from madgp.numerics.compiled import FLOAT, INT, record
+from madgp.numerics.random import STREAM
 from madgp_golden.operators import Op
 
 RULES = record(
@@ -45,7 +45,7 @@ SCORE = record(
 STATUS = record(generation=INT, operations=INT, champion=INT, error=FLOAT, nodes=INT)
 
 # What a job needs besides arrays. Its columns are the intercept's, the terms and the targets.
-BENCH = record(stream=STREAM, columns=INT)
+JOB = record(stream=STREAM, columns=INT)
 
 
 class Population(NamedTuple):
@@ -56,7 +56,7 @@ class Population(NamedTuple):
 class Workspace(NamedTuple):
     """Each array has an entry for each job of a batch."""
 
-    benches: DeviceArray
+    jobs: DeviceArray
     nodes: DeviceArray  # a NODE for each gene
     products: DeviceArray  # float64, layers × columns × columns: all rows, then perhaps each group
     vectors: DeviceArray  # float64, `learners.VECTORS` × columns

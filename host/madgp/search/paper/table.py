@@ -6,15 +6,15 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from madgp.expression import Array
-from madgp.rows import Block, Rows
+from madgp.data.rows import Block, Rows
+from madgp.numerics.arrays import Array
 from madgp.search.base import Settings
 from madgp.search.problem import Problem
 from madgp_golden.floats import to_values
 
 
 @dataclass(frozen=True)
-class Tabulator:
+class TableMaker:
     """Only targets and weights are rescaled, which changes no fit but keeps them in range."""
 
     variables: int

@@ -7,21 +7,22 @@ from functools import reduce
 import numpy as np
 
 from madgp.backends.engine import HostEngine
-from madgp.compiled import Record, on_cpu
-from madgp.expression import Array, Constant, Expression, call
-from madgp.formula import Conditioning, Formula
-from madgp.portable import total
-from madgp.rows import Block, Rows
+from madgp.data.rows import Block, Rows
+from madgp.formulas.expression import Constant, Expression, call
+from madgp.formulas.formula import Conditioning, Formula
+from madgp.numerics.arrays import Array
+from madgp.numerics.compiled import Record, on_cpu
+from madgp.numerics.linear_algebra import all_groups, group_products
+from madgp.numerics.portable import total
+from madgp.numerics.random import open_stream
 from madgp.search.base import UNFIT
 from madgp.search.finish.algebra import add, normalise, number
-from madgp.search.finish.least_squares import all_groups, group_products
 from madgp.search.finish.tape import Tape
 from madgp.search.finish.writing import printed_size
 from madgp.search.paper.learners import FLOORS, MEANS, learn, squared_error
 from madgp.search.paper.stages import OVERFLOWED
-from madgp.search.paper.table import Tabulator
+from madgp.search.paper.table import TableMaker
 from madgp.search.paper.workspace import make_workspace
-from madgp.search.random import open_stream
 from madgp_golden.moments import GROUPS
 from madgp_golden.operators import Op
 
@@ -35,12 +36,12 @@ LEAST_VARIATION = 2.0**-24
 class _Measurer:
     """The products of ones, the terms less their centres, and the targets, over a block."""
 
-    tabulator: Tabulator
+    table_maker: TableMaker
     tape: Tape
     centres: Array
 
     def __call__(self, raw: Block) -> Array:
-        X, Y, weights = self.tabulator.standardised(raw)
+        X, Y, weights = self.table_maker.standardised(raw)
         with np.errstate(all="ignore"):
             values = self.tape.columns(X)
             # A term that overflows on any row gets NaN in all its products.
@@ -55,7 +56,7 @@ def _solve(products: Array, floors: Array, rules: Record) -> Array:
     layers = np.concatenate([all_groups(products)[None], np.moveaxis(products, -1, 0)])
     work.products[0] = layers[: work.products.shape[1]]
     work.vectors[0, FLOORS, 1 : 1 + terms] = floors
-    open_stream(work.benches[0].stream, int(rules.seed), 0, 0)
+    open_stream(work.jobs[0].stream, int(rules.seed), 0, 0)
     diverged = on_cpu(learn)(0, work, rules, terms) == UNFIT
     means, solution = work.vectors[0, MEANS], work.slopes[0, :, : 1 + terms].copy()
     solution[:, 1:] = 0.0 if diverged else solution[:, 1:]
@@ -75,24 +76,24 @@ def _held_out_squares(products: Array, floors: Array, rules: Record) -> float:
 
 
 def linear_formula(
-    tabulator: Tabulator, terms: Sequence[Expression], slopes: Array, bases: Array, error: float
+    table_maker: TableMaker, terms: Sequence[Expression], slopes: Array, bases: Array, error: float
 ) -> Formula:
     """From slopes and intercepts in the user's units. A term with no slope is left out."""
     used = np.flatnonzero(slopes.any(axis=0)).tolist()
     kept = tuple(terms[k] for k in used)
     parts = (normalise(call(Op.MUL, Constant(1.01), term)) for term in kept)
-    unchanged = Conditioning(np.zeros(tabulator.variables), np.ones(tabulator.variables))
+    unchanged = Conditioning(np.zeros(table_maker.variables), np.ones(table_maker.variables))
     size = printed_size(add(number(1.01), *parts))
     return Formula(unchanged, kept, slopes[:, used], bases, size, error)
 
 
 def refit_winner(
-    terms: Sequence[Expression], rows: Rows, tabulator: Tabulator, rules: Record
+    terms: Sequence[Expression], rows: Rows, table_maker: TableMaker, rules: Record
 ) -> Formula:
     tape = Tape(terms)
     early = tape.columns(rows.take(np.arange(min(len(rows), 63))).X)
     centres = np.sort(np.where(np.abs(early) < OVERFLOWED, early, 0.0))[:, early.shape[1] // 2]
-    products = reduce(np.add, rows.map_blocks(_Measurer(tabulator, tape, centres)))
+    products = reduce(np.add, rows.map_blocks(_Measurer(table_maker, tape, centres)))
     products[np.isnan(products).any(axis=-1)] = 0.0
     whole = all_groups(products)
     squares = np.diagonal(whole) - whole[0] * (whole[0] / whole[0, 0])
@@ -105,7 +106,7 @@ def refit_winner(
     bases = solution[:, 0] - [total(row * centres) for row in slopes]
     spread = total(squares[1 + len(terms) :])
     error = _held_out_squares(products, floors, rules) / spread if spread > 0 else 0.0
-    units = tabulator.spreads
+    units = table_maker.spreads
     return linear_formula(
-        tabulator, terms, slopes * units[:, None], bases * units + tabulator.means, error
+        table_maker, terms, slopes * units[:, None], bases * units + table_maker.means, error
     )

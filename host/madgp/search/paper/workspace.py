@@ -3,10 +3,10 @@
 import numpy as np
 
 from madgp.backends.engine import Engine
-from madgp.compiled import Record
+from madgp.numerics.compiled import Record
 from madgp.search.paper.configurations import GRADIENT_DESCENT
 from madgp.search.paper.learners import VECTORS
-from madgp.search.paper.state import BENCH, NODE, Workspace
+from madgp.search.paper.state import JOB, NODE, Workspace
 from madgp_golden.moments import GROUPS, pair_index
 
 
@@ -23,7 +23,7 @@ def job_bytes(rules: Record, genes: int) -> int:
 def make_workspace(engine: Engine, rules: Record, jobs: int, genes: int) -> Workspace:
     columns = int(1 + genes + rules.targets)
     return Workspace(
-        engine.zeros((jobs,), BENCH),
+        engine.zeros((jobs,), JOB),
         engine.zeros((jobs, genes), NODE),
         engine.zeros((jobs, _layers(rules), columns, columns), np.float64),
         engine.zeros((jobs, VECTORS, columns), np.float64),

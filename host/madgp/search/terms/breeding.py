@@ -1,10 +1,10 @@
-"""Makes the offer from which a child picks its terms: a parent's, and a brood of new ones."""
+"""Makes the pool from which a child picks its terms: a parent's, and a brood of new ones."""
 
-from madgp.compiled import Record, shared
+from madgp.numerics.compiled import Record, shared
+from madgp.numerics.random import below, chance, uniform
 from madgp.search.genes import ADD, DIV, EXP, LOG, MUL, SQRT
-from madgp.search.random import below, chance, uniform
 from madgp.search.terms import rates
-from madgp.search.terms.appraisal import offer_draft
+from madgp.search.terms.admission import admit
 from madgp.search.terms.canonical import tidy
 from madgp.search.terms.draft import combine, push, push_range
 from madgp.search.terms.links import LOGARITHM
@@ -18,7 +18,7 @@ from madgp.search.terms.mutation import (
     push_factor,
     wrap,
 )
-from madgp.search.terms.state import POOL, TERM_GENES, World, append_term
+from madgp.search.terms.state import POOL_SIZE, TERM_GENES, World, append_term
 from madgp_golden.program import VARIABLE, kind_of, operand, payload_of
 
 
@@ -98,7 +98,7 @@ def _draft_term(draft: Record, parent: Record, world: World, transform: int, foc
 
 
 @shared
-def _offer_variables(draft: Record, offer: Record, world: World, transform: int, room: int) -> None:
+def _admit_variables(draft: Record, pool: Record, world: World, transform: int, room: int) -> None:
     variables = world.box.shape[1]
     first = below(draft.stream, variables)
     for i in range(min(variables, room)):
@@ -106,25 +106,25 @@ def _offer_variables(draft: Record, offer: Record, world: World, transform: int,
         push(draft, operand(VARIABLE, (first + i) % variables))
         if transform == LOGARITHM:
             push(draft, LOG)
-        offer_draft(draft, offer, world)
+        admit(draft, pool, world)
 
 
 @shared
-def _offer_rescaled(draft: Record, offer: Record, parent: Record, world: World) -> None:
-    """Offer every term of the parent, and the constant 1, times one new factor."""
+def _admit_rescaled(draft: Record, pool: Record, parent: Record, world: World) -> None:
+    """Admit every term of the parent, and the constant 1, times one new factor."""
     draft.length = 0
     push_factor(draft, parent, world, chance(draft.stream, 0.7))
     if chance(draft.stream, 0.5):
         push(draft, INVERTED)
     tidy(draft)
-    if offer_draft(draft, offer, world):
+    if admit(draft, pool, world):
         for term in range(parent.count):
             draft.length = 0
             _push_term(draft, parent, term)
-            push_range(draft, offer.genes[0], 0, offer.lengths[0])
+            push_range(draft, pool.genes[0], 0, pool.lengths[0])
             push(draft, MUL)
             tidy(draft)
-            offer_draft(draft, offer, world)
+            admit(draft, pool, world)
 
 
 @shared
@@ -138,16 +138,16 @@ def _variables(individual: Record, term: int) -> int:
 
 
 @shared
-def breed(bench: Record, parent: Record, mate: Record, world: World, transform: int) -> None:
-    draft, offer, rules = bench.editor, bench.offer, world.rules[0]
+def breed(workspace: Record, parent: Record, mate: Record, world: World, transform: int) -> None:
+    draft, pool, rules = workspace.editor, workspace.pool, world.rules[0]
     stream = draft.stream
-    offer.count = offer.inherited = offer.is_loosened = 0
+    pool.count = pool.inherited = pool.is_loosened = 0
     if world.box.shape[1] == 0:
         return
     focus = -1
     if parent.count and transform != LOGARITHM and chance(stream, rates.RESCALE_ALL):
-        _offer_rescaled(draft, offer, parent, world)
-        offer.inherited = offer.count
+        _admit_rescaled(draft, pool, parent, world)
+        pool.inherited = pool.count
     else:
         if parent.count and chance(stream, rates.FOCUS):
             focus = below(stream, parent.count)
@@ -159,28 +159,28 @@ def breed(bench: Record, parent: Record, mate: Record, world: World, transform: 
         if focus >= 0 and rules.tunes and chance(stream, rates.LOOSEN):
             loosen(draft, parent.genes[focus], parent.lengths[focus], parent, world)
             tidy(draft)
-            offer.is_loosened = offer_draft(draft, offer, world)
-            withheld = focus if offer.is_loosened else withheld
+            pool.is_loosened = admit(draft, pool, world)
+            withheld = focus if pool.is_loosened else withheld
         for term in range(parent.count):
             is_related = _variables(parent, term) & shared_variables != 0
             if term != withheld and not (is_related and chance(stream, rates.RUINED_SHARE)):
-                append_term(offer, parent, term)
-        offer.inherited = offer.count
-        if offer.is_loosened:
+                append_term(pool, parent, term)
+        pool.inherited = pool.count
+        if pool.is_loosened:
             return
-    limit = min(offer.count + rates.NEW_TERMS, POOL)
+    limit = min(pool.count + rates.NEW_TERMS, POOL_SIZE)
     often = rates.PLAIN_VARIABLES if parent.count else rates.FIRST_PLAIN_VARIABLES
     if focus < 0 and chance(stream, often):
-        _offer_variables(draft, offer, world, transform, limit - offer.count)
+        _admit_variables(draft, pool, world, transform, limit - pool.count)
     if focus < 0 and chance(stream, rates.CROSSOVER):
         for term in range(mate.count):
-            if offer.count < limit:
+            if pool.count < limit:
                 draft.length = 0
                 _push_term(draft, mate, term)
-                offer_draft(draft, offer, world)
-    for _ in range(3 * (limit - offer.count)):
-        if offer.count < limit:
+                admit(draft, pool, world)
+    for _ in range(3 * (limit - pool.count)):
+        if pool.count < limit:
             _draft_term(draft, parent, world, transform, focus)
             if draft.length <= 3 * TERM_GENES + 8:
                 tidy(draft)
-                offer_draft(draft, offer, world)
+                admit(draft, pool, world)

@@ -6,8 +6,9 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from madgp.compiled import Record
-from madgp.expression import Array, Call, Constant, Expression, call, walk
+from madgp.formulas.expression import Call, Constant, Expression, call, walk
+from madgp.numerics.arrays import Array
+from madgp.numerics.compiled import Record
 from madgp.search import costs
 from madgp.search.finish.algebra import Sum
 from madgp.search.finish.description import describe
@@ -19,7 +20,7 @@ from madgp.search.finish.writing import outer_sum, simplify, write_product, writ
 from madgp.search.genes import COS, SIN, Genes, decode
 from madgp.search.problem import Problem
 from madgp.search.terms.evidence import DEAREST_NAT
-from madgp.search.terms.links import IDENTITY, TRANSFORMS, Tabulator
+from madgp.search.terms.links import IDENTITY, TRANSFORMS, TableMaker
 from madgp_golden.operators import Op
 
 # How many are polished, besides the best of each link that comes close. Where rows are few,
@@ -67,13 +68,13 @@ class Candidate(NamedTuple):
         start: Expression = Constant(self.intercept)
         return reduce(lambda a, b: call(Op.ADD, a, b), parts, start)
 
-    def as_it_stands(self, tabulator: Tabulator) -> LinearModel:
+    def as_it_stands(self, table_maker: TableMaker) -> LinearModel:
         """With several targets, the search keeps only the first one's coefficients."""
-        scaling = tabulator.scalings[self.link // TRANSFORMS]
+        scaling = table_maker.scalings[self.link // TRANSFORMS]
         if len(scaling.means) > 1:
             return LinearModel(self.terms, 0)
         if self.link % TRANSFORMS != IDENTITY:
-            whole = tabulator.target_from(self.link, self.expression())
+            whole = table_maker.target_from(self.link, self.expression())
             return LinearModel((whole,), 0, np.array([[0.0], [1.0]]))
         solution = np.append(self.intercept, self.coefficients)[:, None] * scaling.spreads
         solution[0] += scaling.means
@@ -151,7 +152,7 @@ def _unpolished(candidate: Candidate, problem: Problem, criteria: Criteria) -> L
 def linear_models(
     candidates: list[Candidate],
     problem: Problem,
-    tabulator: Tabulator,
+    table_maker: TableMaker,
     criteria: Criteria,
     threads: int,
 ) -> list[list[LinearModel]]:
@@ -175,7 +176,7 @@ def linear_models(
     def improve(task: tuple[Candidate, int]) -> list[Expression | None]:
         """As it is, and in the forms that lie one step away for a person but not for the search."""
         candidate, loss = task
-        rough = tabulator.target_from(candidate.link, candidate.expression())
+        rough = table_maker.target_from(candidate.link, candidate.expression())
         if not criteria.polishes:
             return [_if_safe(rough, criteria.box)]
         polished = polishers[loss].finish(rough)

@@ -1,6 +1,6 @@
 """Puts a draft in a canonical form, so that factors cancel and equal terms look equal."""
 
-from madgp.compiled import Record, shared
+from madgp.numerics.compiled import Record, shared
 from madgp.search.genes import (
     ADD,
     DIV,

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from madgp import portable
-from madgp.expression import Array
+from madgp.numerics import portable
+from madgp.numerics.arrays import Array
+from madgp.numerics.random import mix
 from madgp.search.finish.refit import LinearModel
 from madgp.search.losses import Loss
 from madgp.search.problem import Problem
-from madgp.search.random import mix
 
 PROBES = 1024
 NEIGHBOURS = 16  # a probe may move as far as the nearest of so many other rows

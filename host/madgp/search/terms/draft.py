@@ -1,7 +1,8 @@
 """A draft is a term being edited: a stack of postfix genes whose top subtree can be inspected."""
 
-from madgp.compiled import Record, shared
-from madgp.expression import Array
+from madgp.numerics.arrays import Array
+from madgp.numerics.compiled import Record, shared
+from madgp.numerics.random import below
 from madgp.search.genes import (
     EXP,
     SIN,
@@ -14,7 +15,6 @@ from madgp.search.genes import (
     subtree_start,
 )
 from madgp.search.intervals import Interval, bound
-from madgp.search.random import below
 from madgp_golden.program import CONSTANT, VARIABLE, kind_of, payload_of
 
 LARGEST_BOUND = 1e30  # well within float32

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from madgp.expression import Array
-from madgp.portable import total
+from madgp.numerics.arrays import Array
+from madgp.numerics.portable import total
 
 # A node is one choice among several, and the best of them gains about this much χ² by chance.
 CHANCE_GAIN = 2.0

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from madgp import portable
-from madgp.formula import front_with
+from madgp.formulas.formula import front_with
+from madgp.numerics import portable
 from madgp.search import costs
 from madgp.search.base import Outcome
 from madgp.search.finish.description import describe
@@ -15,7 +15,7 @@ from madgp.search.losses import Loss
 from madgp.search.problem import Problem
 from madgp.search.terms.candidates import Candidate, Criteria, linear_models
 from madgp.search.terms.consensus import disagreement
-from madgp.search.terms.links import Tabulator
+from madgp.search.terms.links import TableMaker
 from madgp.search.terms.residuals import reweighed
 
 PILOT_ROUNDS = 2
@@ -41,8 +41,8 @@ def _finalists(
     descriptions = [describe(fit.model, problem.sample.X) for fit in fits]
     models = [fit.model._replace(size=d.size) for fit, d in zip(fits, descriptions, strict=True)]
     errors, noise = np.array([fit.error for fit in fits]), problem.noise(loss)
-    evidence = problem.telling_rows + problem.spare_rows
-    pooled = (problem.telling_rows * errors + problem.spare_rows * noise.of_a_mean) / evidence
+    evidence = problem.effective_rows + problem.spare_rows
+    pooled = (problem.effective_rows * errors + problem.spare_rows * noise.of_a_mean) / evidence
     pooled += NEGLIGIBLE_ERROR if criteria.polishes else UNPOLISHED_ERROR
     # Each constant uses up a row, so that a curve through every point proves nothing.
     unused = np.maximum(
@@ -62,7 +62,7 @@ def _choose(finalists: list[_Finalist], problem: Problem, loss: Loss, criteria: 
         lags = (scores - scores.min()) / criteria.parsimony
         distances = disagreement(problem, criteria.box, loss, models, lags)
         charges = unused * portable.logs(1 + 2 * distances / (variances + RESOLVED_ERROR))
-        tolerance = min(max(problem.telling_rows - TOLERANT_ROWS, 0) / (TOLERANT_ROWS / 2), 1.0)
+        tolerance = min(max(problem.effective_rows - TOLERANT_ROWS, 0) / (TOLERANT_ROWS / 2), 1.0)
         scores += np.maximum(charges - tolerance, 0.0)
     return int(np.argmin(scores))
 
@@ -70,16 +70,16 @@ def _choose(finalists: list[_Finalist], problem: Problem, loss: Loss, criteria: 
 def finish(
     candidates: list[Candidate],
     problem: Problem,
-    tabulator: Tabulator,
+    table_maker: TableMaker,
     criteria: Criteria,
     threads: int,
 ) -> Outcome:
     # A loss that follows a pilot needs a good one, which the search's champion may not be.
     for _ in range(PILOT_ROUNDS if problem.losses[0].needs_pilot else 0):
-        (own,) = linear_models(candidates, problem, tabulator, criteria, threads)
+        (own,) = linear_models(candidates, problem, table_maker, criteria, threads)
         finalists = _finalists(own, problem.on_sample(), problem.losses[0], criteria)
         problem = reweighed(problem, min(finalists, key=lambda each: each.score).model)
-    models = linear_models(candidates, problem, tabulator, criteria, threads)
+    models = linear_models(candidates, problem, table_maker, criteria, threads)
     by_loss = {
         loss: _finalists(own, problem, loss, criteria)
         for loss, own in zip(problem.losses, models, strict=True)

@@ -1,10 +1,10 @@
 """The stages on either side of a back end's measurement: one writes a job, the other reads it."""
 
-from madgp import portable
 from madgp.backends.base import Batch
-from madgp.compiled import Record, shared
+from madgp.numerics import portable
+from madgp.numerics.compiled import Record, shared
+from madgp.numerics.random import below, chance, open_stream
 from madgp.search.base import UNFIT
-from madgp.search.random import below, chance, open_stream
 from madgp.search.terms import rates
 from madgp.search.terms.breeding import breed
 from madgp.search.terms.links import TRANSFORMS
@@ -16,14 +16,14 @@ from madgp.search.terms.state import (
     AGE_FITNESS,
     BREEDING,
     FINISHED,
-    SHELVES,
+    SIZE_BINS,
     TUNING_CHILD,
     World,
     copy_individual,
     fitness,
     island_of,
 )
-from madgp.search.terms.tuning import linearise, offer_step, solve_step
+from madgp.search.terms.tuning import linearise, pool_step, solve_step
 from madgp_golden.program import CONSTANT, kind_of
 
 # In place of the first individual to be measured again, for an ordinary generation.
@@ -41,25 +41,25 @@ WORTHWHILE_GAIN, OPTIMISM = 0.7, 4.0
 
 
 @shared
-def _offer_brood(bench: Record, slot: Record, island: Record, world: World) -> None:
-    stream, rules, members = bench.editor.stream, world.rules[0], world.individuals
+def _breed_child(workspace: Record, slot: Record, island: Record, world: World) -> None:
+    stream, rules, members = workspace.editor.stream, world.rules[0], world.individuals
     generation = world.status[0].generation
     parent, mate = members[select(stream, island, world)], members[select(stream, island, world)]
     if generation - island.founded >= ISOLATION and chance(stream, rates.MIGRATION):
         link = island.link
         if rules.losses > 1:
             link = link % TRANSFORMS + TRANSFORMS * below(stream, rules.losses)
-        shelves = len(world.slots) + link * SHELVES
-        mate = members[shelves + below(stream, SHELVES)]
+        bins = len(world.slots) + link * SIZE_BINS
+        mate = members[bins + below(stream, SIZE_BINS)]
         if not mate.alive or chance(stream, 0.5):
             mate = members[below(stream, len(world.slots))]
     slot.child.alive, slot.child.link, slot.child.born = 1, island.link, parent.born
     if not parent.alive or (rules.selection == AGE_FITNESS and chance(stream, NEWCOMERS)):
-        parent = bench.trial
+        parent = workspace.trial
         parent.alive = parent.count = parent.shape = 0
         slot.child.born = generation
     slot.parent_shape, slot.parent_fitness = parent.shape, fitness(parent, island.parsimony)
-    breed(bench, parent, mate, world, island.link % TRANSFORMS)
+    breed(workspace, parent, mate, world, island.link % TRANSFORMS)
 
 
 @shared
@@ -70,9 +70,9 @@ def _start_tuning(slot: Record) -> None:
 
 @shared
 def prepare(job: int, batch: Batch, world: World, remeasured: int) -> None:
-    bench, slot, island = world.benches[job], world.slots[job], island_of(world, job)
+    workspace, slot, island = world.workspaces[job], world.slots[job], island_of(world, job)
     tuning, link = slot.tuning, island.link
-    open_stream(bench.editor.stream, world.rules[0].seed, world.status[0].generation, job)
+    open_stream(workspace.editor.stream, world.rules[0].seed, world.status[0].generation, job)
     if remeasured != EVOLVE:
         slot.phase = BREEDING
         batch.lengths[job] = 0
@@ -81,18 +81,18 @@ def prepare(job: int, batch: Batch, world: World, remeasured: int) -> None:
         individual = world.individuals[remeasured + job]
         if not individual.alive:
             return
-        offer_step(bench, individual, tuning, world, 0.0)
+        pool_step(workspace, individual, tuning, world, 0.0)
         link = individual.link
     elif slot.phase == TUNING_CHILD:
         share = 1.0 if tuning.has_step else 0.0
-        while not offer_step(bench, slot.child, tuning, world, share):
+        while not pool_step(workspace, slot.child, tuning, world, share):
             share = share / 4 if share > 0.05 else 0.0
     else:
         slot.phase = BREEDING
-        _offer_brood(bench, slot, island, world)
-        if bench.offer.is_loosened:
+        _breed_child(workspace, slot, island, world)
+        if workspace.pool.is_loosened:
             _start_tuning(slot)
-    write_job(batch, job, bench, tuning, world, link, slot.phase == TUNING_CHILD)
+    write_job(batch, job, workspace, tuning, world, link, slot.phase == TUNING_CHILD)
 
 
 @shared
@@ -106,23 +106,23 @@ def _has_constants(model: Record) -> bool:
 
 @shared
 def _conclude_tuning(batch: Batch, job: int, world: World, island: Record) -> None:
-    bench, slot, rules = world.benches[job], world.slots[job], world.rules[0]
-    tuning, child, trial = slot.tuning, slot.child, bench.trial
+    workspace, slot, rules = world.workspaces[job], world.slots[job], world.rules[0]
+    tuning, child, trial = slot.tuning, slot.child, workspace.trial
     slot.phase = FINISHED
     tuning.rounds += 1
     trial.link, trial.born = child.link, child.born
-    gather(batch, job, bench, rules, trial)
-    # The equations number the terms as the offer does, so they are of no use if one has gone.
-    if not trial.count == child.count == bench.offer.count:
+    gather(batch, job, workspace, rules, trial)
+    # The equations number the terms as the pool does, so they are of no use if one has gone.
+    if not trial.count == child.count == workspace.pool.count:
         return
     if not tuning.has_step or trial.error < tuning.residual:
-        linearise(batch, job, bench, tuning, rules)
+        linearise(batch, job, workspace, tuning, rules)
         tuning.damping *= 0.1
         if tuning.has_step:
             # The better constants may have made other terms needless.
-            choose_terms(bench.regression, bench.offer, rules)
-            gather(batch, job, bench, rules, trial)
-            hold_out(batch, job, bench.regression, rules, trial)
+            choose_terms(workspace.regression, workspace.pool, rules)
+            gather(batch, job, workspace, rules, trial)
+            hold_out(batch, job, workspace.regression, rules, trial)
             is_pruned = trial.count != child.count
             copy_individual(child, trial)
             if is_pruned:
@@ -142,12 +142,12 @@ def _conclude_tuning(batch: Batch, job: int, world: World, island: Record) -> No
 
 @shared
 def _conclude_breeding(batch: Batch, job: int, world: World, island: Record) -> None:
-    bench, slot, rules = world.benches[job], world.slots[job], world.rules[0]
-    fit, child = bench.regression, slot.child
-    choose_terms(fit, bench.offer, rules)
-    gather(batch, job, bench, rules, child)
+    workspace, slot, rules = world.workspaces[job], world.slots[job], world.rules[0]
+    fit, child = workspace.regression, slot.child
+    choose_terms(fit, workspace.pool, rules)
+    gather(batch, job, workspace, rules, child)
     inherited = 0
-    for term in range(bench.offer.inherited):
+    for term in range(workspace.pool.inherited):
         inherited += fit.active[term]
     is_parent = child.shape == slot.parent_shape and inherited == child.count
     if not child.alive or (is_parent and slot.parent_fitness < UNFIT):
@@ -162,15 +162,15 @@ def _conclude_breeding(batch: Batch, job: int, world: World, island: Record) -> 
 
 @shared
 def conclude(job: int, batch: Batch, world: World, remeasured: int) -> None:
-    bench, slot, island = world.benches[job], world.slots[job], island_of(world, job)
+    workspace, slot, island = world.workspaces[job], world.slots[job], island_of(world, job)
     rules = world.rules[0]
     if batch.lengths[job] == 0:
         return
     model = slot.child if remeasured == EVOLVE else world.individuals[remeasured + job]
-    model.alive &= start_fit(batch, job, bench, rules, model.link, island.parsimony)
-    if model.alive and (remeasured != EVOLVE or bench.offer.is_loosened):
-        gather(batch, job, bench, rules, model)
-        hold_out(batch, job, bench.regression, rules, model)
+    model.alive &= start_fit(batch, job, workspace, rules, model.link, island.parsimony)
+    if model.alive and (remeasured != EVOLVE or workspace.pool.is_loosened):
+        gather(batch, job, workspace, rules, model)
+        hold_out(batch, job, workspace.regression, rules, model)
     if not model.alive or remeasured != EVOLVE:
         slot.phase = BREEDING
     elif slot.phase == TUNING_CHILD:

@@ -12,13 +12,14 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from madgp import portable
-from madgp.expression import Array, Constant, Expression, call
-from madgp.portable import mean_of, running_total, total, variance_of
-from madgp.rows import Block
+from madgp.data.rows import Block
+from madgp.data.view import View
+from madgp.formulas.expression import Constant, Expression, call
+from madgp.numerics import portable
+from madgp.numerics.arrays import Array
+from madgp.numerics.portable import mean_of, running_total, total, variance_of
 from madgp.search.losses import Loss, RelativeLoss
 from madgp.search.problem import Problem
-from madgp.search.view import View
 from madgp_golden.floats import to_values
 from madgp_golden.operators import Op
 
@@ -111,7 +112,7 @@ class LinkSurvey(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Tabulator:
+class TableMaker:
     """Makes a back end's table: the variables, then each link's weight and weighted targets."""
 
     view: View

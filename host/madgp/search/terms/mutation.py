@@ -4,8 +4,9 @@ A *plain* edit brings in only constants such as 1 and 2, as laws in their natura
 other takes its constants from the data, so that it suits a column of any scale and offset.
 """
 
-from madgp import portable
-from madgp.compiled import Record, shared
+from madgp.numerics import portable
+from madgp.numerics.compiled import Record, shared
+from madgp.numerics.random import below, chance, uniform
 from madgp.search.genes import (
     ABS,
     ADD,
@@ -27,7 +28,6 @@ from madgp.search.genes import (
     power_gene,
     subtree_start,
 )
-from madgp.search.random import below, chance, uniform
 from madgp.search.terms import rates
 from madgp.search.terms.draft import combine, push, push_range, top_bounds, top_scale, top_start
 from madgp.search.terms.state import TERM_GENES, World

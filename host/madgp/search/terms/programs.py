@@ -4,7 +4,7 @@ The base is the intercept's column: ones, or the rows' weights, which multiply e
 """
 
 from madgp.backends.base import Batch
-from madgp.compiled import Record, shared
+from madgp.numerics.compiled import Record, shared
 from madgp.search.genes import (
     ABS,
     ADD,
@@ -141,10 +141,16 @@ def _write_derivative(
 
 @shared
 def write_job(
-    batch: Batch, job: int, bench: Record, tuning: Record, world: World, link: int, derives: bool
+    batch: Batch,
+    job: int,
+    workspace: Record,
+    tuning: Record,
+    world: World,
+    link: int,
+    derives: bool,
 ) -> None:
-    """Terms that the program has no room for are taken off the offer."""
-    rules, offer, values = world.rules[0], bench.offer, bench.editor.spare
+    """Terms that the program has no room for are taken off the pool."""
+    rules, pool, values = world.rules[0], workspace.pool, workspace.editor.spare
     weighted = rules.weighted != 0 or link != IDENTITY
     weight_column = rules.columns[link]
     base = operand(VARIABLE, weight_column) if weighted else ONE
@@ -153,17 +159,17 @@ def write_job(
     for target in range(rules.targets):
         _emit(batch, job, operand(VARIABLE, weight_column + 1 + target), weighted)
     columns, derivatives = 1 + rules.targets, 0
-    for term in range(offer.count):
+    for term in range(pool.count):
         if batch.lengths[job] > MAX_INSTRUCTIONS - _LONGEST_STEP:
-            offer.count, offer.inherited = term, min(offer.inherited, term)
+            pool.count, pool.inherited = term, min(pool.inherited, term)
             break
-        genes, length = offer.genes[term], offer.lengths[term]
+        genes, length = pool.genes[term], pool.lengths[term]
         _write_term(batch, job, genes, length, values)
         value = values[length - 1]
         if weighted:
             value = _write(batch, job, MUL, SPARE, value, base)
         _emit(batch, job, value, weighted)
-        offer.columns[term] = columns
+        pool.columns[term] = columns
         columns += 1
         for place in range(length if derives else 0):
             has_room = derivatives < TUNED and batch.lengths[job] < MAX_INSTRUCTIONS // 2
@@ -175,4 +181,4 @@ def write_job(
                 columns += 1
                 derivatives += 1
     tuning.count = derivatives
-    bench.regression.columns = columns
+    workspace.regression.columns = columns

@@ -2,15 +2,15 @@
 
 from itertools import accumulate
 
-# A child's offer.
+# A child's pool.
 NEW_TERMS = 10
 RESCALE_ALL = 0.03  # all terms times one factor
 FOCUS = 0.65  # every new term comes from the same old one
-LOOSEN = 0.35  # of focused offers: more constants in that term, straight to tuning
-WITHHOLD = 0.5  # of focused offers: the old term may not stay
+LOOSEN = 0.35  # of focused pools: more constants in that term, straight to tuning
+WITHHOLD = 0.5  # of focused pools: the old term may not stay
 RUIN = 0.55  # of those: nor may most terms that share a variable with it
 RUINED_SHARE = 0.9
-CROSSOVER = 0.55  # of other offers: the mate's terms are in it
+CROSSOVER = 0.55  # of other pools: the mate's terms are in it
 MIGRATION = 0.5  # the mate comes from the archive or another island
 PLAIN_VARIABLES, FIRST_PLAIN_VARIABLES = 0.05, 0.7
 

@@ -4,9 +4,9 @@ Once the model's columns are swept, the matrix holds their coefficients, and wha
 other column, so the gain of adding, dropping or exchanging any term can be read off it.
 """
 
-from madgp import portable
 from madgp.backends.base import Batch
-from madgp.compiled import Record, shared
+from madgp.numerics import portable
+from madgp.numerics.compiled import Record, shared
 from madgp.search.terms.state import MAX_TERMS
 from madgp_golden.moments import GROUPS, pair_index
 
@@ -36,8 +36,8 @@ def _sweep(fit: Record, k: int) -> None:
 
 
 @shared
-def _toggle(fit: Record, offer: Record, rules: Record, term: int) -> None:
-    _sweep(fit, offer.columns[term])
+def _toggle(fit: Record, pool: Record, rules: Record, term: int) -> None:
+    _sweep(fit, pool.columns[term])
     fit.active[term] = 1 - fit.active[term]
     fit.residual = fit.floor
     for t in range(rules.targets):
@@ -46,10 +46,10 @@ def _toggle(fit: Record, offer: Record, rules: Record, term: int) -> None:
 
 @shared
 def start_fit(
-    batch: Batch, job: int, bench: Record, rules: Record, link: int, parsimony: float
+    batch: Batch, job: int, workspace: Record, rules: Record, link: int, parsimony: float
 ) -> bool:
     """Fit the inherited terms. False if the rows carry no weight."""
-    fit, offer, matrix = bench.regression, bench.offer, bench.regression.matrix
+    fit, pool, matrix = workspace.regression, workspace.pool, workspace.regression.matrix
     for i in range(fit.columns):
         for j in range(i + 1):
             total = 0
@@ -67,52 +67,52 @@ def start_fit(
         fit.floor += ROUNDING_ERROR * unit / rules.targets
         fit.residual += fit.target_weights[t] * matrix[1 + t, 1 + t]
     fit.residual += fit.floor
-    for term in range(offer.count):
-        column = offer.columns[term]
+    for term in range(pool.count):
+        column = pool.columns[term]
         # A term that can reach far beyond its usual values is a risk on new rows.
         unit = portable.power_of_two(-2 * batch.shifts[job, column])
         variance = max(matrix[column, column], 1.0) * unit / base_norm
-        width = offer.widths[term] / (TAME_WIDTH * rules.spreads[link])
+        width = pool.widths[term] / (TAME_WIDTH * rules.spreads[link])
         reach = width * width / variance
-        wildness = portable.log(reach) if reach > 1 else 0.0
-        fit.charges[term] = offer.costs[term] + offer.hazards[term] + wildness
+        leverage = portable.log(reach) if reach > 1 else 0.0
+        fit.charges[term] = pool.costs[term] + pool.penalties[term] + leverage
         fit.prices[term] = portable.exp(min(parsimony * fit.charges[term], 100.0))
         fit.active[term] = 0
-    for term in range(min(offer.inherited, MAX_TERMS)):
-        column = offer.columns[term]
+    for term in range(min(pool.inherited, MAX_TERMS)):
+        column = pool.columns[term]
         if matrix[column, column] > LEAST_NOVELTY * rules.rows:
-            _toggle(fit, offer, rules, term)
+            _toggle(fit, pool, rules, term)
     return True
 
 
 @shared
-def _best_move(fit: Record, offer: Record, rules: Record) -> tuple[int, int]:
+def _best_move(fit: Record, pool: Record, rules: Record) -> tuple[int, int]:
     """The term to drop and the term to add, each −1 for none, that lower priced error the most."""
     matrix, weights = fit.matrix, fit.target_weights
     size, count = 2, 0
-    for term in range(offer.count):
-        size += fit.active[term] * offer.sizes[term]
+    for term in range(pool.count):
+        size += fit.active[term] * pool.sizes[term]
         count += fit.active[term]
     best = fit.residual * 0.999999 if size <= rules.max_size else 1e300
     dropped = added = -1
-    for old in range(-1, offer.count):
+    for old in range(-1, pool.count):
         if old >= 0 and not fit.active[old]:
             continue
         i, inverse, refund, room = 0, 0.0, 1.0, rules.max_size - size
         residual = fit.residual
         if old >= 0:
-            i, refund = offer.columns[old], 1.0 / fit.prices[old]
-            inverse, room = 1.0 / matrix[i, i], room + offer.sizes[old]
+            i, refund = pool.columns[old], 1.0 / fit.prices[old]
+            inverse, room = 1.0 / matrix[i, i], room + pool.sizes[old]
             for t in range(rules.targets):
                 residual -= weights[t] * matrix[i, 1 + t] * matrix[i, 1 + t] * inverse
             if residual * refund < best:
                 best, dropped, added = residual * refund, old, -1
         elif count == MAX_TERMS:
             continue
-        for new in range(offer.count):
-            if fit.active[new] or offer.sizes[new] > room:
+        for new in range(pool.count):
+            if fit.active[new] or pool.sizes[new] > room:
                 continue
-            j = offer.columns[new]
+            j = pool.columns[new]
             ratio = matrix[i, j] * inverse
             novelty = matrix[j, j] - ratio * matrix[i, j]
             if novelty <= LEAST_NOVELTY * rules.rows:
@@ -130,11 +130,11 @@ def _best_move(fit: Record, offer: Record, rules: Record) -> tuple[int, int]:
 
 
 @shared
-def choose_terms(fit: Record, offer: Record, rules: Record) -> None:
+def choose_terms(fit: Record, pool: Record, rules: Record) -> None:
     for _ in range(MOVES):
-        dropped, added = _best_move(fit, offer, rules)
+        dropped, added = _best_move(fit, pool, rules)
         if dropped < 0 and added < 0:
             return
         for term in (dropped, added):
             if term >= 0:
-                _toggle(fit, offer, rules, term)
+                _toggle(fit, pool, rules, term)

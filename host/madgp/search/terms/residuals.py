@@ -5,15 +5,15 @@ from typing import Self
 
 import numpy as np
 
-from madgp.expression import Array
-from madgp.portable import running_total
-from madgp.rows import Block, Places
+from madgp.data.rows import Block, Places
+from madgp.data.sampling import MOST_NOTABLE, NOTABLE, greatest_rows
+from madgp.data.view import View
+from madgp.numerics.arrays import Array
+from madgp.numerics.portable import running_total
 from madgp.search.finish.refit import LinearModel, Refitter
 from madgp.search.losses import Loss, first_loss
 from madgp.search.problem import Problem
-from madgp.search.sampling import MOST_NOTABLE, NOTABLE, greatest_rows
 from madgp.search.terms import evidence
-from madgp.search.view import View
 
 REWEIGHINGS = 5
 

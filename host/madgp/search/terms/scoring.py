@@ -1,8 +1,8 @@
 """Turns a fit into an individual, with its held-out error taken from the moments alone."""
 
-from madgp import portable
 from madgp.backends.base import Batch
-from madgp.compiled import Record, shared
+from madgp.numerics import portable
+from madgp.numerics.compiled import Record, shared
 from madgp.search.genes import constant_of
 from madgp.search.terms.state import append_term
 from madgp_golden.moments import GROUPS, pair_index
@@ -24,33 +24,35 @@ def _take_log_error(model: Record, rules: Record) -> None:
     """Each constant uses up a row, so that a curve through every point proves nothing."""
     unused = max(1.0 - free_constants(model) / rules.evidence, 0.0)
     # A link is right to first order only, and flatters a model the more, the poorer that is.
-    poverty = min(model.error / rules.constant_errors[model.link], 1.0)
-    error = model.error * (1.0 + poverty * rules.flatteries[model.link])
+    misfit = min(model.error / rules.constant_errors[model.link], 1.0)
+    error = model.error * (1.0 + misfit * rules.link_biases[model.link])
     model.log_error = unused * portable.log(error) + rules.error_offsets[model.link]
     model.exact &= unused >= 0.7
 
 
 @shared
-def gather(batch: Batch, job: int, bench: Record, rules: Record, model: Record) -> None:
+def gather(batch: Batch, job: int, workspace: Record, rules: Record, model: Record) -> None:
     """Fill `model` with the fit's terms, and with its training error for now."""
-    fit, offer, shifts = bench.regression, bench.offer, batch.shifts[job]
+    fit, pool, shifts = workspace.regression, workspace.pool, batch.shifts[job]
     model.count = model.shape = 0
     model.nodes, model.cost = 2, 0.0
     fit.order[0] = 0
     level = fit.matrix[1, 0] * portable.power_of_two(shifts[0]) + batch.offsets[job, 1]
-    for term in range(offer.count):
+    for term in range(pool.count):
         if fit.active[term]:
-            column = offer.columns[term]
+            column = pool.columns[term]
             slope = fit.matrix[column, 1]
             level -= slope * batch.offsets[job, column]
-            offer.coefficients[term] = slope * portable.power_of_two(shifts[column] - shifts[1])
-            append_term(model, offer, term)
+            pool.coefficients[term] = slope * portable.power_of_two(shifts[column] - shifts[1])
+            append_term(model, pool, term)
             fit.order[model.count] = column
-            model.shape += offer.shapes[term]
-            model.nodes += offer.sizes[term]
-            # Terms that swing far beyond the target must cancel, which new rows may undo.
-            swing = offer.coefficients[term] * offer.widths[term] * rules.swing_units[model.link]
-            model.cost += fit.charges[term] + portable.log(1.0 + swing * swing)
+            model.shape += pool.shapes[term]
+            model.nodes += pool.sizes[term]
+            # Terms that range far beyond the target must cancel, which new rows may undo.
+            amplitude = (
+                pool.coefficients[term] * pool.widths[term] * rules.amplitude_units[model.link]
+            )
+            model.cost += fit.charges[term] + portable.log(1.0 + amplitude * amplitude)
     for t in range(rules.targets):
         fit.order[model.count + 1 + t] = 1 + t
     model.intercept = level * portable.power_of_two(-shifts[1])

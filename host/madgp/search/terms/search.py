@@ -6,16 +6,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from madgp.backends.base import Backend, Batch
+from madgp.data.rows import NOWHERE, Places, Rows
+from madgp.data.sampling import Split
 from madgp.errors import MadgpError
-from madgp.rows import NOWHERE, Places, Rows
 from madgp.search import costs
 from madgp.search.base import UNFIT, Outcome, Progress, Search, Settings, Snapshot
 from madgp.search.problem import Problem
-from madgp.search.sampling import Split
 from madgp.search.terms import evidence, jobs, residuals, state, survival
 from madgp.search.terms.candidates import Candidate, Criteria
 from madgp.search.terms.front import finish
-from madgp.search.terms.links import LINKS, TRANSFORMS, Tabulator
+from madgp.search.terms.links import LINKS, TRANSFORMS, TableMaker
 from madgp.search.terms.state import World
 from madgp_golden.operators import Op
 from madgp_golden.program import VARIABLE, kind_of, payload_of
@@ -37,8 +37,8 @@ GENERATIONS = 850
 LOW_ERROR, LOW_ERROR_GENERATIONS, LOW_ERROR_ROWS = 3e-3, 1400, 1024
 SETTLED = 450  # generations with the same champion, after which a default run stops
 
-# The first era's generations and rows. Each later era doubles the total of both.
-FIRST_ERA, FIRST_ROWS = 60, 256
+# The first epoch's generations and rows. Each later epoch doubles the total of both.
+FIRST_EPOCH, FIRST_ROWS = 60, 256
 MARGIN, FAR_MARGIN = 0.05, 0.3  # of the boxes, in spans
 TARGET_SPAN = 6.0  # in deviations
 
@@ -53,7 +53,7 @@ class TermsSearch(Search):
         self._settings, self._backend, self._engine = settings, backend, backend.engine
         self._problem = problem = Problem(rows, settings, split)
         self._operators = settings.operators or OPERATORS
-        self._tabulator = Tabulator.of(problem, self._operators)
+        self._table_maker = TableMaker.of(problem, self._operators)
         self._rules = self._make_rules()
         self._set_link_rules()
         self._drawn = len(problem.sample.X)
@@ -73,11 +73,11 @@ class TermsSearch(Search):
             box=upload(self._box),
             far_box=upload(problem.wider_box(FAR_MARGIN + 2 / problem.row_count, shrink=4)),
             probes=upload(problem.sample.X[:PROBES]),
-            benches=zeros((population,), state.BENCH),
+            workspaces=zeros((population,), state.WORKSPACE),
             status=upload(self._status),
             islands=upload(self._make_islands(population)),
             slots=zeros((population,), state.SLOT),
-            individuals=zeros((population + LINKS * state.SHELVES,), state.INDIVIDUAL),
+            individuals=zeros((population + LINKS * state.SIZE_BINS,), state.INDIVIDUAL),
         )
         columns = 1 + len(problem.means) + state.TERM_COLUMNS
         self._batch = Batch.empty(self._engine, population, state.MAX_INSTRUCTIONS, columns)
@@ -96,15 +96,15 @@ class TermsSearch(Search):
         return bool(status.exact and self.generation - status.improved >= patience)
 
     def step(self) -> Progress:
-        eras, within = divmod(self.generation, FIRST_ERA)
-        is_new_era = within == 0 and eras.bit_count() == 1
-        if is_new_era:
-            self._start_era()
+        epochs, within = divmod(self.generation, FIRST_EPOCH)
+        is_new_epoch = within == 0 and epochs.bit_count() == 1
+        if is_new_epoch:
+            self._start_epoch()
         elif not self._is_loaded:
             self._load()
         self._run_jobs(jobs.EVOLVE)
         self._engine.run(survival.review, 1, self._batch, self._world)
-        self._engine.run(survival.survive, len(self._world.islands), self._world, int(is_new_era))
+        self._engine.run(survival.survive, len(self._world.islands), self._world, int(is_new_epoch))
         self._status = self._engine.download(self._world.status)
         self.generation += 1
         if self.converged:
@@ -140,7 +140,7 @@ class TermsSearch(Search):
 
     def _adopt(self) -> None:
         """Measure anew the individuals of an earlier release, whose table was another."""
-        links, upload = self._tabulator.links, self._engine.upload
+        links, upload = self._table_maker.links, self._engine.upload
         individuals, islands, slots = (
             self._engine.download(array)
             for array in (self._world.individuals, self._world.islands, self._world.slots)
@@ -165,7 +165,7 @@ class TermsSearch(Search):
         candidates = [Candidate.of(model) for model in archive if model.alive]
         if problem.losses[0].needs_pilot:
             champion = Candidate.of(self._champion()[0])
-            problem = residuals.reweighed(problem, champion.as_it_stands(self._tabulator))
+            problem = residuals.reweighed(problem, champion.as_it_stands(self._table_maker))
         criteria = Criteria(
             self._parsimony(problem.row_count),
             self._box,
@@ -174,20 +174,20 @@ class TermsSearch(Search):
             self._settings.tune_constants,
             self._settings.prunes,
         )
-        return finish(candidates, problem, self._tabulator, criteria, self._engine.threads)
+        return finish(candidates, problem, self._table_maker, criteria, self._engine.threads)
 
     def _run_jobs(self, remeasured: int) -> None:
         self._backend.run_jobs(jobs.prepare, self._batch, jobs.conclude, self._world, remeasured)
 
     def _parsimony(self, rows: int) -> float:
         problem, redundancy = self._problem, float(self._status[0].redundancy)
-        rows = min(rows, problem.telling_rows) + problem.spare_rows
+        rows = min(rows, problem.effective_rows) + problem.spare_rows
         return evidence.parsimony(rows, problem.row_count, redundancy, len(problem.means))
 
     def _champion(self) -> NDArray[Any]:
         return self._engine.download(self._world.individuals)[[self._status[0].champion]]
 
-    def _start_era(self) -> None:
+    def _start_epoch(self) -> None:
         """Take a larger sample, and reconsider its notable rows and weights, and size's price."""
         status, champion = self._status[0], self._champion()
         before = int(status.rows), len(self._problem.notable)
@@ -212,7 +212,7 @@ class TermsSearch(Search):
     def _misses(self, champion: NDArray[Any]) -> residuals.Misses:
         best = Candidate.of(champion[0])
         loss, rows = self._problem.losses[best.link // TRANSFORMS], int(self._status[0].rows)
-        model = best.as_it_stands(self._tabulator)
+        model = best.as_it_stands(self._table_maker)
         return residuals.Misses.of(self._problem, rows, model, loss, best.error)
 
     def _note(self, misses: residuals.Misses, barred: Places) -> None:
@@ -230,9 +230,9 @@ class TermsSearch(Search):
 
     def _reweigh(self) -> None:
         if self._pilot[0].alive:
-            pilot = Candidate.of(self._pilot[0]).as_it_stands(self._tabulator)
+            pilot = Candidate.of(self._pilot[0]).as_it_stands(self._table_maker)
             self._problem = problem = residuals.reweighed(self._problem, pilot)
-            self._tabulator = self._tabulator.under(problem.losses[0], problem.sample)
+            self._table_maker = self._table_maker.under(problem.losses[0], problem.sample)
             self._set_link_rules()
 
     def _sample_size(self, enough: int) -> int:
@@ -244,15 +244,15 @@ class TermsSearch(Search):
     def _load(self) -> None:
         rows, problem = int(self._status[0].rows), self._problem
         if not self._is_loaded and rows > self._drawn:
-            self._backend.load_rows(problem.rows, self._tabulator)
+            self._backend.load_rows(problem.rows, self._table_maker)
             self._rules["rows"] = rows
         elif not self._is_loaded:
             sample = problem.view(problem.raw.first(rows))
-            self._backend.load(self._tabulator.table(sample))
+            self._backend.load(self._table_maker.table(sample))
             self._rules["rows"] = len(sample.X)
             self._rules["weighted"] = sample.weights is not None or not problem.losses[0].is_linear
         self._is_loaded = True
-        self._rules["evidence"] = (min(rows, problem.telling_rows) + problem.spare_rows) * len(
+        self._rules["evidence"] = (min(rows, problem.effective_rows) + problem.spare_rows) * len(
             problem.means
         )
         self._rules["parsimony"] = min(self._parsimony(rows), evidence.DEAREST_NAT)
@@ -261,8 +261,8 @@ class TermsSearch(Search):
         self._world = self._world._replace(rules=upload(self._rules), probes=upload(probes))
 
     def _make_rules(self) -> NDArray[Any]:
-        array, problem, tabulator = np.zeros(1, state.RULES), self._problem, self._tabulator
-        rules, settings, transforms = array[0], self._settings, tabulator.transforms
+        array, problem, table_maker = np.zeros(1, state.RULES), self._problem, self._table_maker
+        rules, settings, transforms = array[0], self._settings, table_maker.transforms
         rules.seed = settings.seed
         rules.operators = sum(1 << op for op in self._operators)
         rules.selection = SELECTIONS[settings.selection]
@@ -275,23 +275,26 @@ class TermsSearch(Search):
         return array
 
     def _set_link_rules(self) -> None:
-        rules, problem, tabulator = self._rules[0], self._problem, self._tabulator
-        surveys = {link: tabulator.survey(link, problem.sample) for link in tabulator.links}
+        rules, problem, table_maker = self._rules[0], self._problem, self._table_maker
+        surveys = {link: table_maker.survey(link, problem.sample) for link in table_maker.links}
         # Under weights that follow a pilot, only the plain link knows a constant's true error.
         true_error = surveys[0].constant_error if problem.losses[0].needs_pilot else 1.0
         for place, (link, (seen, whole, constant_error)) in enumerate(surveys.items()):
             rules.columns[link] = problem.box.shape[1] + place * (1 + rules.targets)
-            rules.swing_units[link], rules.spreads[link] = 1 / (TARGET_SPAN * whole), whole / seen
-            rules.error_offsets[link] = tabulator.error_offset(link)
+            rules.amplitude_units[link], rules.spreads[link] = (
+                1 / (TARGET_SPAN * whole),
+                whole / seen,
+            )
+            rules.error_offsets[link] = table_maker.error_offset(link)
             rules.constant_errors[link] = constant_error
-            rules.flatteries[link] = max(true_error / constant_error - 1, 0.0)
+            rules.link_biases[link] = max(true_error / constant_error - 1, 0.0)
 
     def _make_islands(self, population: int) -> NDArray[Any]:
         islands = np.zeros(max(population // ISLAND_SIZE, 1), state.ISLAND)
         borders = population * np.arange(len(islands) + 1) // len(islands)
         islands["first"], islands["last"] = borders[:-1], borders[1:]
         # Every other island fits the target as it is.
-        links = self._tabulator.links
+        links = self._table_maker.links
         plain, others = ([k for k in links if (k % TRANSFORMS > 0) == flag] for flag in (0, 1))
         islands["link"] = np.resize(plain, len(islands))
         if others:

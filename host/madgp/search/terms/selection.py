@@ -1,7 +1,7 @@
 """Who breeds, and who makes way for a child, within one island."""
 
-from madgp.compiled import Record, shared
-from madgp.search.random import below
+from madgp.numerics.compiled import Record, shared
+from madgp.numerics.random import below
 from madgp.search.terms.state import AGE_FITNESS, LEXICASE, World, fitness
 from madgp_golden.moments import GROUPS
 

@@ -6,22 +6,23 @@ import numpy as np
 from numpy.typing import NDArray
 
 from madgp.backends.engine import DeviceArray
-from madgp.compiled import FLOAT, INT, Record, record, shared
-from madgp.search.base import MAX_TARGETS, UNFIT, Snapshot
-from madgp.search.random import STREAM
+from madgp.data.rows import MAX_TARGETS
+from madgp.numerics.compiled import FLOAT, INT, Record, record, shared
+from madgp.numerics.random import STREAM
+from madgp.search.base import UNFIT, Snapshot
 from madgp.search.terms.links import LINKS, TRANSFORMS
 from madgp.search.terms.rates import NEW_TERMS
 from madgp_golden.moments import GROUPS
 
 TERM_GENES = 31  # so that each operator of a term can have a register of its own
 MAX_TERMS = 32
-POOL = MAX_TERMS + NEW_TERMS
+POOL_SIZE = MAX_TERMS + NEW_TERMS
 TUNED = 20  # constants that one step can tune
-TERM_COLUMNS = max(POOL, MAX_TERMS + TUNED)  # of one job, whether it breeds or tunes
+TERM_COLUMNS = max(POOL_SIZE, MAX_TERMS + TUNED)  # of one job, whether it breeds or tunes
 MAX_COLUMNS = 1 + MAX_TARGETS + TERM_COLUMNS
 MAX_INSTRUCTIONS = 1024
 DRAFT_GENES = 128
-SHELVES = 40  # sizes for which the archive keeps the best model of each link
+SIZE_BINS = 40  # sizes for which the archive keeps the best model of each link
 
 
 def _terms(count: int) -> dict[str, object]:
@@ -32,7 +33,7 @@ def _terms(count: int) -> dict[str, object]:
         "sizes": (INT, count),
         "costs": (FLOAT, count),  # what parsimony charges for each, in nodes
         "widths": (FLOAT, count),  # of the interval over the box
-        "hazards": (FLOAT, count),  # what it charges on top, for rapid bends and nearby poles
+        "penalties": (FLOAT, count),  # what it charges on top, for rapid bends and nearby poles
         "coefficients": (FLOAT, count),  # for the first target
         "genes": (INT, (count, TERM_GENES)),
     }
@@ -71,7 +72,7 @@ EDITOR = record(
 )
 
 # The terms of one job. The first `inherited` start in the model.
-OFFER = record(inherited=INT, is_loosened=INT, columns=(INT, POOL), **_terms(POOL))
+POOL = record(inherited=INT, is_loosened=INT, columns=(INT, POOL_SIZE), **_terms(POOL_SIZE))
 
 # The constants being tuned, and the Gauss-Newton equations at the best values so far.
 TUNING = record(
@@ -94,9 +95,9 @@ REGRESSION = record(
     residual=FLOAT,
     floor=FLOAT,
     target_weights=(FLOAT, MAX_TARGETS),
-    active=(INT, POOL),
-    prices=(FLOAT, POOL),
-    charges=(FLOAT, POOL),
+    active=(INT, POOL_SIZE),
+    prices=(FLOAT, POOL_SIZE),
+    charges=(FLOAT, POOL_SIZE),
     order=(INT, MAX_COLUMNS),
     pivot=(FLOAT, MAX_COLUMNS),
     matrix=(FLOAT, (MAX_COLUMNS, MAX_COLUMNS)),
@@ -109,7 +110,7 @@ BREEDING, TUNING_CHILD, FINISHED = range(3)
 SLOT = record(phase=INT, parent_shape=INT, parent_fitness=FLOAT, child=INDIVIDUAL, tuning=TUNING)
 
 # What a slot needs only within one generation.
-BENCH = record(editor=EDITOR, offer=OFFER, regression=REGRESSION, trial=INDIVIDUAL)
+WORKSPACE = record(editor=EDITOR, pool=POOL, regression=REGRESSION, trial=INDIVIDUAL)
 
 ISLAND = record(
     first=INT,  # its members, and its slots, are first to last − 1
@@ -137,10 +138,10 @@ RULES = record(
     transform_count=INT,
     transforms=(INT, TRANSFORMS),
     columns=(INT, LINKS),  # where each link's weight stands in the table, before its targets
-    swing_units=(FLOAT, LINKS),  # one over the span of each link's target
+    amplitude_units=(FLOAT, LINKS),  # one over the span of each link's target
     spreads=(FLOAT, LINKS),  # how much wider that is than the weights make it seem
     constant_errors=(FLOAT, LINKS),
-    flatteries=(FLOAT, LINKS),  # the share by which a constant's true error exceeds that
+    link_biases=(FLOAT, LINKS),  # the share by which a constant's true error exceeds that
     error_offsets=(FLOAT, LINKS),  # with these, log errors under two losses can be compared
     rows=INT,
     evidence=INT,  # the rows, and what their replicates add
@@ -154,7 +155,7 @@ STATUS = record(
     champion=INT,  # the best individual's place
     shape=INT,  # the champion's, as are nodes, exact, error and fitness
     improved=INT,  # the last generation in which that shape changed
-    rows=INT,  # in this era's sample
+    rows=INT,  # in this epoch's sample
     nodes=INT,
     exact=INT,
     redundancy=FLOAT,  # see evidence.py
@@ -169,11 +170,11 @@ class World(NamedTuple):
     box: DeviceArray  # float64: the lows and highs of the variables
     far_box: DeviceArray  # the same, well beyond the rows
     probes: DeviceArray  # float64: a few rows, from which new constants take their scale
-    benches: DeviceArray
+    workspaces: DeviceArray
     status: DeviceArray  # one STATUS
     islands: DeviceArray
     slots: DeviceArray
-    individuals: DeviceArray  # a member for each slot, then the archive's LINKS × SHELVES
+    individuals: DeviceArray  # a member for each slot, then the archive's LINKS × SIZE_BINS
 
 
 @shared
@@ -189,7 +190,7 @@ def fitness(individual: Record, parsimony: float) -> float:
 
 @shared
 def append_term(to: Record, source: Record, term: int) -> None:
-    """Copy a term between individuals and offers."""
+    """Copy a term between individuals and pools."""
     place = to.count
     to.count += 1
     to.lengths[place] = source.lengths[term]
@@ -197,7 +198,7 @@ def append_term(to: Record, source: Record, term: int) -> None:
     to.sizes[place] = source.sizes[term]
     to.costs[place] = source.costs[term]
     to.widths[place] = source.widths[term]
-    to.hazards[place] = source.hazards[term]
+    to.penalties[place] = source.penalties[term]
     to.coefficients[place] = source.coefficients[term]
     for i in range(source.lengths[term]):
         to.genes[place, i] = source.genes[term, i]
@@ -227,7 +228,9 @@ def from_version_1(snapshot: Snapshot) -> Snapshot:
     individuals = snapshot["individuals"]
     return snapshot | {
         "status": _widened(snapshot["status"], STATUS, 1),
-        "individuals": _widened(individuals, INDIVIDUAL, len(snapshot["slots"]) + LINKS * SHELVES),
+        "individuals": _widened(
+            individuals, INDIVIDUAL, len(snapshot["slots"]) + LINKS * SIZE_BINS
+        ),
         "notable": np.zeros(0, INT),
         "pilot": np.zeros(1, INDIVIDUAL),
         "is_stale": np.array(True),

@@ -1,15 +1,15 @@
 """The stages that end a generation: children join the archive and their islands."""
 
-from madgp import portable
 from madgp.backends.base import Batch
-from madgp.compiled import Record, shared
+from madgp.numerics import portable
+from madgp.numerics.compiled import Record, shared
+from madgp.numerics.random import below, chance, open_stream, uniform
 from madgp.search import costs
 from madgp.search.base import UNFIT
 from madgp.search.genes import COS, SIN
-from madgp.search.random import below, chance, open_stream, uniform
 from madgp.search.terms.links import IDENTITY, TRANSFORMS
 from madgp.search.terms.selection import displaced
-from madgp.search.terms.state import BREEDING, FINISHED, SHELVES, World, copy_individual, fitness
+from madgp.search.terms.state import BREEDING, FINISHED, SIZE_BINS, World, copy_individual, fitness
 
 # An island starts afresh after this many generations without gaining a node's worth.
 PATIENCE, LEADER_PATIENCE = 25, 60
@@ -20,9 +20,9 @@ SURCHARGE, SURCHARGED_ERROR = 0.01, 0.02
 
 
 @shared
-def _shelf(nodes: int) -> int:
-    """Sizes that share a shelf differ by about a tenth."""
-    return min(nodes // 2, max(int(10.0 * portable.log(nodes)) - 17, 15), SHELVES - 1)
+def _size_bin(nodes: int) -> int:
+    """Sizes that share a bin differ by about a tenth."""
+    return min(nodes // 2, max(int(10.0 * portable.log(nodes)) - 17, 15), SIZE_BINS - 1)
 
 
 @shared
@@ -52,16 +52,16 @@ def review(_: int, batch: Batch, world: World) -> None:
         status.operations += batch.lengths[job] * rules.rows
         child = world.slots[job].child
         if world.slots[job].phase == FINISHED:
-            kept = archive[child.link * SHELVES + _shelf(child.nodes)]
+            kept = archive[child.link * SIZE_BINS + _size_bin(child.nodes)]
             if _archive_fitness(child, rules) < _archive_fitness(kept, rules):
                 copy_individual(kept, child)
     for link in range(rules.losses * TRANSFORMS):
         status.link_fitness[link] = UNFIT
-        for place in range(link * SHELVES, (link + 1) * SHELVES):
+        for place in range(link * SIZE_BINS, (link + 1) * SIZE_BINS):
             score = fitness(archive[place], rules.parsimony)
             status.link_fitness[link] = min(status.link_fitness[link], score)
-    best, first = UNFIT, _likelier_loss(rules, status) * TRANSFORMS * SHELVES
-    for place in range(first, first + TRANSFORMS * SHELVES):
+    best, first = UNFIT, _likelier_loss(rules, status) * TRANSFORMS * SIZE_BINS
+    for place in range(first, first + TRANSFORMS * SIZE_BINS):
         model = archive[place]
         # Exact models differ in error only by rounding, so the simplest of them is the best.
         is_exact = model.alive and model.exact
@@ -78,7 +78,7 @@ def review(_: int, batch: Batch, world: World) -> None:
 
 
 @shared
-def _refound(index: int, island: Record, world: World) -> None:
+def _restart(index: int, island: Record, world: World) -> None:
     """Start an island afresh, under a new link and a new price for size."""
     rules, status, stream = world.rules[0], world.status[0], island.stream
     open_stream(stream, rules.seed, status.generation, len(world.slots) + index)
@@ -103,7 +103,7 @@ def _refound(index: int, island: Record, world: World) -> None:
 
 
 @shared
-def survive(index: int, world: World, is_new_era: int) -> None:
+def survive(index: int, world: World, is_new_epoch: int) -> None:
     island, rules, status = world.islands[index], world.rules[0], world.status[0]
     island.parsimony = rules.parsimony + island.surcharge
     for job in range(island.first, island.last):
@@ -116,9 +116,9 @@ def survive(index: int, world: World, is_new_era: int) -> None:
     for place in range(island.first, island.last):
         score = fitness(world.individuals[place], island.parsimony)
         best, worst = min(best, score), max(worst, score)
-    if best < island.best - island.parsimony or is_new_era:
+    if best < island.best - island.parsimony or is_new_epoch:
         island.improved, island.best = status.generation, best
     island.worst = worst
     is_leader = best <= status.fitness + LEADING_NODES * rules.parsimony
     if status.generation - island.improved > (LEADER_PATIENCE if is_leader else PATIENCE):
-        _refound(index, island, world)
+        _restart(index, island, world)

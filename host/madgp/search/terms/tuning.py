@@ -3,23 +3,23 @@
 With the terms swept out, what is left of the derivatives is the Jacobian of variable projection.
 """
 
-from madgp import portable
 from madgp.backends.base import Batch
-from madgp.compiled import Record, shared
+from madgp.numerics import portable
+from madgp.numerics.compiled import Record, shared
 from madgp.search.genes import constant_gene, constant_of
-from madgp.search.terms.appraisal import appraise
+from madgp.search.terms.admission import check_interval
 from madgp.search.terms.draft import push_range
 from madgp.search.terms.state import World, append_term
 
 
 @shared
-def linearise(batch: Batch, job: int, bench: Record, tuning: Record, rules: Record) -> None:
+def linearise(batch: Batch, job: int, workspace: Record, tuning: Record, rules: Record) -> None:
     """Keep the Gauss-Newton equations at the constants just measured."""
-    fit, offer, matrix = bench.regression, bench.offer, bench.regression.matrix
+    fit, pool, matrix = workspace.regression, workspace.pool, workspace.regression.matrix
     count = tuning.count
     tuning.residual = fit.residual
     for a in range(count):
-        own, column = offer.columns[tuning.terms[a]], tuning.columns[a]
+        own, column = pool.columns[tuning.terms[a]], tuning.columns[a]
         # A constant that only rescales its term has a derivative that the term explains.
         matters = matrix[column, column] > 4.0 * rules.rows and tuning.factors[a] != 0
         unit = portable.power_of_two(batch.shifts[job, column] - batch.shifts[job, own])
@@ -28,7 +28,7 @@ def linearise(batch: Batch, job: int, bench: Record, tuning: Record, rules: Reco
             total = 0.0
             for t in range(rules.targets):
                 if b < count:
-                    other = matrix[offer.columns[tuning.terms[b]], 1 + t]
+                    other = matrix[pool.columns[tuning.terms[b]], 1 + t]
                     product = other * matrix[column, tuning.columns[b]]
                 else:
                     product = matrix[column, 1 + t]
@@ -60,20 +60,20 @@ def solve_step(tuning: Record) -> float:
 
 
 @shared
-def offer_step(bench: Record, child: Record, tuning: Record, world: World, share: float) -> bool:
-    """Offer the child's terms after a share of the step. False if one is then unsafe."""
-    offer, draft = bench.offer, bench.editor
-    offer.count = offer.is_loosened = 0
+def pool_step(workspace: Record, child: Record, tuning: Record, world: World, share: float) -> bool:
+    """Pool the child's terms after a share of the step. False if one is then unsafe."""
+    pool, draft = workspace.pool, workspace.editor
+    pool.count = pool.is_loosened = 0
     for term in range(child.count):
-        append_term(offer, child, term)
-    offer.inherited = offer.count
+        append_term(pool, child, term)
+    pool.inherited = pool.count
     for a in range(tuning.count if share else 0):
         term, place = tuning.terms[a], tuning.places[a]
         step = share * tuning.units[a] * tuning.work[a, tuning.count]
-        offer.genes[term, place] = constant_gene(constant_of(offer.genes[term, place]) + step)
+        pool.genes[term, place] = constant_gene(constant_of(pool.genes[term, place]) + step)
         if a + 1 == tuning.count or tuning.terms[a + 1] != term:
             draft.length = 0
-            push_range(draft, offer.genes[term], 0, offer.lengths[term])
-            if not appraise(draft, offer, term, world):
+            push_range(draft, pool.genes[term], 0, pool.lengths[term])
+            if not check_interval(draft, pool, term, world):
                 return False
     return True

@@ -1,0 +1,1 @@
+"""Files, columns, blocks of rows, conditioning and samples."""

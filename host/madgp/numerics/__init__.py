@@ -1,0 +1,1 @@
+"""Compiled code's plumbing, portable functions, random numbers and linear algebra."""

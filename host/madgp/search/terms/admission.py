@@ -1,0 +1,118 @@
+"""Admits drafts to a pool, and works out what each one costs."""
+
+from madgp.numerics import portable
+from madgp.numerics.compiled import Record, shared
+from madgp.search import costs
+from madgp.search.genes import (
+    ADD,
+    AQ,
+    DIV,
+    LOG,
+    MUL,
+    POWER,
+    SQRT,
+    SUB,
+    Genes,
+    arity,
+    constant_of,
+    exponent_of,
+    subtree_start,
+)
+from madgp.search.terms.draft import top_bounds
+from madgp.search.terms.state import TERM_GENES, World
+from madgp_golden.program import CONSTANT, VARIABLE, kind_of, payload_of
+
+# In nats, on top of those in costs.py.
+COST_PER_TARGET = 1.5  # for each coefficient after the first
+ROUGHNESS_COST = 2.0  # for each factor of e
+NEARBY_POLE_COST = 4.0
+_OPERATOR_COSTS = tuple(cost for _, cost in sorted(costs.OPERATORS.items()))
+
+
+@shared
+def _printed_size(genes: Genes, length: int) -> int:
+    """About the nodes that a term adds to the printed formula, where sums and products are flat."""
+    size = 1 if MUL <= genes[length - 1] <= AQ else 2
+    for i in range(length):
+        gene = genes[i]
+        if arity(gene) < 2:
+            size += 2 if gene == SQRT or kind_of(gene) == POWER else 1
+            continue
+        right, left = genes[i - 1], genes[subtree_start(genes, i - 1) - 1]
+        if gene <= SUB:
+            size += 1 - int(ADD <= left <= SUB) - int(ADD <= right <= SUB)
+            size += (1 if MUL <= right <= DIV else 2) if gene == SUB else 0
+        else:
+            size += 1 - int(MUL <= left <= DIV) - int(MUL <= right <= DIV)
+            size += 6 if gene == AQ else 0
+            if gene == DIV and kind_of(right) != POWER:
+                size += 4 if right == MUL else 2
+    return size
+
+
+@shared
+def _operators_needed(gene: int) -> int:
+    """A bit for each."""
+    if kind_of(gene) == POWER:
+        products = 0 if exponent_of(gene) == -1 else 1 << payload_of(MUL)
+        return products | (1 << payload_of(DIV) if exponent_of(gene) < 0 else 0)
+    return 1 << payload_of(gene) if arity(gene) else 0
+
+
+@shared
+def _cost(gene: int, rules: Record) -> float:
+    if kind_of(gene) == CONSTANT:
+        return costs.PLAIN_NUMBER if abs(constant_of(gene)) == 1 else costs.NUMBER
+    if kind_of(gene) == VARIABLE:
+        return float(rules.column_cost)
+    return costs.POWER if kind_of(gene) == POWER else _OPERATOR_COSTS[payload_of(gene)]
+
+
+@shared
+def check_interval(draft: Record, pool: Record, place: int, world: World) -> bool:
+    """Note how the draft behaves over the box. False if it is constant or unsafe there."""
+    low, high = top_bounds(draft, world.box)
+    if not low < high:
+        return False
+    pool.widths[place] = high - low
+    pool.penalties[place] = ROUGHNESS_COST * portable.log(draft.roughness)
+    needed = 0
+    for i in range(draft.length):
+        needed |= _operators_needed(draft.genes[i])
+    if needed & (_operators_needed(DIV) | _operators_needed(LOG)):
+        low, high = top_bounds(draft, world.far_box)
+        pool.penalties[place] += NEARBY_POLE_COST if low > high else 0.0
+    return True
+
+
+@shared
+def admit(draft: Record, pool: Record, world: World) -> bool:
+    """Add the draft to a pool, unless it is too long, unsafe, forbidden or there already."""
+    # A sum is two terms with their coefficients tied.
+    if not 0 < draft.length <= TERM_GENES or ADD <= draft.genes[draft.length - 1] <= SUB:
+        return False
+    rules, place = world.rules[0], pool.count
+    shape, needed, cost = 0, 0, costs.TERM + COST_PER_TARGET * (rules.targets - 1)
+    for i in range(draft.length):
+        gene = draft.genes[i]
+        cost += _cost(gene, rules)
+        needed |= _operators_needed(gene)
+        label = 0 if kind_of(gene) == CONSTANT else (kind_of(gene) << 20) + payload_of(gene)
+        shape = (shape * 1_000_003 + label + 1) & 0xFF_FFFF_FFFF
+    if needed & ~rules.operators:
+        return False
+    for term in range(pool.count):
+        if pool.shapes[term] == shape and pool.lengths[term] == draft.length:
+            differences = 0
+            for i in range(draft.length):
+                differences += pool.genes[term, i] != draft.genes[i]
+            if differences == 0:
+                return False
+    if not check_interval(draft, pool, place, world):
+        return False
+    pool.count += 1
+    for i in range(draft.length):
+        pool.genes[place, i] = draft.genes[i]
+    pool.lengths[place], pool.shapes[place] = draft.length, shape
+    pool.sizes[place], pool.costs[place] = _printed_size(draft.genes, draft.length), cost
+    return True

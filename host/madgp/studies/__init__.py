@@ -1,0 +1,1 @@
+"""Benchmarks, reproductions and comparisons. No fit depends on them."""
