@@ -7,12 +7,12 @@ the golden model, the CPU and CUDA code and the hardware datapath are all made.
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 from functools import cached_property
 
-from madgp_golden.floats import word
+from madgp_golden.floats import MAGNITUDE, word
 from madgp_golden.operators import Op
 
 
@@ -163,6 +163,20 @@ class Recipe:
         )
 
 
+def _is_below(a: Node, b: Node) -> Node:
+    """As floats. Of two negative ones, the greater word is the lesser."""
+    return less(a, b) ^ ((a & b) >> 31)
+
+
+# These are exact, so a set need not give its own.
+COMMON: dict[Op, Callable[..., Node]] = {
+    Op.ABS: lambda x: x & MAGNITUDE,
+    Op.MIN: lambda a, b: select(_is_below(a, b), a, b),
+    Op.MAX: lambda a, b: select(_is_below(a, b), b, a),
+    Op.STEP: lambda x: select(less(0, x), 1.0, 0),
+}
+
+
 class PrimitiveSet:
     """A recipe for each operator, all within one budget of MADs.
 
@@ -178,6 +192,7 @@ class PrimitiveSet:
         *,
         ignores_subnormals: bool = False,
     ) -> None:
+        functions = COMMON | dict(functions)
         if missing := [op.label for op in Op if op not in functions]:
             raise ValueError(f"{name} has no recipe for {', '.join(missing)}")
         self.name = name
@@ -206,6 +221,10 @@ class PrimitiveSet:
 
     @cached_property
     def fingerprint(self) -> str:
-        """Sixteen hex digits that change whenever a recipe does."""
-        text = "\n".join(f"{op.label}\n{recipe.listing()}" for op, recipe in self.recipes.items())
+        """Sixteen hex digits that change whenever a recipe or an opcode does."""
+        return self.fingerprint_of(sorted(Op))
+
+    def fingerprint_of(self, ops: Iterable[Op]) -> str:
+        """Likewise for these recipes alone."""
+        text = "\n".join(f"{op.label}\n{self.recipes[op].listing()}" for op in ops)
         return hashlib.sha256(text.encode()).hexdigest()[:16]

@@ -33,7 +33,7 @@ def sample_program(rng: np.random.Generator, lines: int, columns: int, variables
 
     for _ in range(lines):
         dest = int(rng.integers(REGISTERS))
-        code.append([int(rng.integers(len(Op))), dest, source(), source(), KEEP])
+        code.append([int(rng.choice(list(Op))), dest, source(), source(), KEEP])
         written.append(dest)
     program = np.array(code, np.int64)
     emitted = [*rng.choice(lines - 1, columns - 1, replace=False), lines - 1]

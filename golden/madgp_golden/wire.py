@@ -14,10 +14,11 @@ from numpy.typing import NDArray
 
 from madgp_golden import moments, program
 from madgp_golden.floats import Words
+from madgp_golden.operators import OPCODE_BITS
 
 Layout = dict[str, int]
 
-VERSION = 1
+VERSION = 2
 MAX_COMMAND_WORDS = 511
 SUM_BITS = 48
 MAX_RUN_ROWS = moments.GROUPS << (SUM_BITS - (2 * moments.BITS - 1))  # so that no sum overflows
@@ -46,7 +47,7 @@ class Status(IntEnum):
 HEADER: Layout = {"command": 4, "tag": 12, "argument": 16}
 # The tag is the command's. The session is the last HELLO's, and 0 after a reset.
 TRAILER: Layout = {"status": 4, "tag": 12, "session": 16}
-INSTRUCTION: Layout = {"op": 4, "dest": 5, "emit": 1, "left": 2, "right": 2}
+INSTRUCTION: Layout = {"op": OPCODE_BITS, "dest": 5, "emit": 1, "left": 2, "right": 2}
 EXTENT: Layout = {"lines": 16, "columns": 16}
 SCALE: Layout = {"minus_offset": moments.BITS, "shift": 8}
 LINE_WORDS = 3

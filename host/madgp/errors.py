@@ -1,6 +1,6 @@
 """The errors that users can mend."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 
@@ -10,6 +10,11 @@ class MadgpError(ValueError):
 
 class DeviceError(MadgpError):
     """A device, or the link to it, failed or gave a wrong answer."""
+
+
+def listed(names: Iterable[object], most: int = 12) -> str:
+    shown = [repr(name) for name in names]
+    return ", ".join(shown[:most]) + (f" and {len(shown) - most} more" if len(shown) > most else "")
 
 
 def how_to_install(extra: str) -> str:

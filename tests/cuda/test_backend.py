@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from madgp.formulas.expression import Constant, Variable, call
 
 from madgp.backends import open_backend
 from madgp.backends.base import Batch
@@ -9,9 +10,8 @@ from madgp.backends.cuda import is_simulated
 from madgp.data.rows import ArrayRows
 from madgp.errors import DeviceError
 from madgp.formulas.assembler import assemble, each_operator
-from madgp.formulas.expression import Constant, Variable, call
-from madgp.search.base import Settings
 from madgp.search.paper.search import PaperSearch
+from madgp.search.settings import Settings
 from madgp.search.terms.search import TermsSearch
 from madgp_golden import sets
 from madgp_golden.floats import to_values

@@ -14,8 +14,8 @@ from madgp.backends.cuda.compiler import assemble_ptx, compile_kernel
 from madgp.backends.cuda.engine import CudaEngine
 from madgp.data.rows import ArrayRows
 from madgp.formulas.primitives import find_primitives
-from madgp.search.base import Settings
 from madgp.search.paper.search import PaperSearch
+from madgp.search.settings import Settings
 from madgp.search.terms.search import TermsSearch
 from madgp_golden import sets
 

@@ -5,7 +5,7 @@ from scipy.special import softmax
 from scipy.stats import multivariate_normal
 
 from madgp import M5GPClassifier, MadgpError
-from madgp.estimators.gaussians import fit_gaussians, judge
+from madgp.finishing.gaussians import fit_gaussians, judge
 
 
 def test_rings_are_told_apart_on_new_rows(quick, rings):

@@ -7,16 +7,16 @@ import numpy as np
 import pandas as pd
 import pytest
 import sympy
+from madgp.formulas.expression import Call, Constant, Variable, compute
 from scipy.special import softmax
 
 from madgp import M5GPClassifier, M5GPTransformer, MadgpError, exports, load
-from madgp.exports.infix import as_text
 from madgp.exports.symbolic import as_latex, expressions
-from madgp.formulas.expression import Call, Constant, Variable, compute
-from madgp.formulas.formula import Conditioning, Formula
+from madgp.finishing.formula import Conditioning, Formula
+from madgp.finishing.rounding import Transcriber
 from madgp.formulas.parsing import parse
+from madgp.formulas.printing import as_text
 from madgp.models.model import Context, Model
-from madgp.models.transcription import Transcriber
 from madgp_golden import program, wire
 from madgp_golden.floats import to_values
 from madgp_golden.operators import Op

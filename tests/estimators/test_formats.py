@@ -9,8 +9,8 @@ import pandas as pd
 import pytest
 
 from madgp import M5GPRegressor, MadgpError, load
-from madgp.estimators.checkpoint import RunState
 from madgp.examples import pendulums
+from madgp.models.checkpoint import RunState
 
 FORMATS = Path(__file__).parent / "formats"
 X = pendulums(60)

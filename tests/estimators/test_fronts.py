@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from madgp import M5GPClassifier
-from madgp.formulas.formula import front_with
+from madgp.finishing.formula import front_with
 
 
 def assert_is_a_front(model):

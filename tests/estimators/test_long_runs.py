@@ -5,7 +5,9 @@ import pytest
 
 from madgp import M5GPClassifier, MadgpError
 from madgp.data.rows import BLOCK_ROWS, ArrayRows
-from madgp.estimators import checkpoint, running, validation
+from madgp.finishing import validation
+from madgp.models import checkpoint
+from madgp.search import running
 from madgp.search.terms.search import TermsSearch
 
 

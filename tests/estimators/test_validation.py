@@ -6,7 +6,7 @@ import pytest
 
 from madgp import M5GPClassifier, M5GPRegressor, M5GPTransformer, load
 from madgp.data.rows import ArrayRows
-from madgp.estimators.validation import in_memory
+from madgp.finishing.validation import in_memory
 from madgp.search.terms.links import Tabulator
 
 
@@ -78,7 +78,7 @@ def test_the_search_never_sees_held_rows_or_their_twins(quick, monkeypatch):
         return in_memory(rows, places)
 
     monkeypatch.setattr(Tabulator, "table", tabulating)
-    monkeypatch.setattr("madgp.estimators.validation.in_memory", scoring)
+    monkeypatch.setattr("madgp.finishing.validation.in_memory", scoring)
     quick(generations=130).fit(X, y)
     assert len(scored) > 2000 and len(seen) >= 1024 and not seen & scored
 

@@ -1,14 +1,14 @@
 import numpy as np
 import pytest
+from madgp.formulas.expression import Constant, Variable, call
 from sklearn.linear_model import ElasticNet, Lasso, LinearRegression
 
 from madgp.data.rows import ArrayRows
-from madgp.formulas.expression import Constant, Variable, call
-from madgp.search.base import Settings
 from madgp.search.paper.configurations import ELASTIC_NET, LASSO, SGD, Learner
 from madgp.search.paper.state import RULES
 from madgp.search.paper.table import TableMaker
 from madgp.search.paper.winner import refit_winner
+from madgp.search.settings import Settings
 from madgp_golden.operators import Op
 
 VARIABLES = [Variable(j) for j in range(4)]

@@ -2,16 +2,16 @@ import io
 
 import numpy as np
 import pytest
+from madgp.formulas.expression import compute
 
 from madgp.backends import engine, open_backend
 from madgp.data.rows import ArrayRows
 from madgp.errors import MadgpError
-from madgp.formulas.expression import compute
-from madgp.search.base import Settings
 from madgp.search.paper import halving
 from madgp.search.paper.configurations import candidates
 from madgp.search.paper.genome import terms_of
 from madgp.search.paper.search import PaperSearch
+from madgp.search.settings import Settings
 from madgp_golden.sets import primitive_set
 
 X = np.random.default_rng(0).uniform(-2, 2, (90, 3))

@@ -4,13 +4,13 @@ import math
 
 import numpy as np
 import pytest
+from madgp.formulas.expression import Constant, Variable, call, compute, walk
+from madgp.search.finish.writing import simplify
 
 from madgp.data.rows import Block
-from madgp.formulas.expression import Constant, Variable, call, compute, walk
+from madgp.finishing.polish import Polisher
+from madgp.formulas.tape import Tape
 from madgp.numerics.linear_algebra import all_groups, group_products, sweep
-from madgp.search.finish.polish import Polisher
-from madgp.search.finish.tape import Tape
-from madgp.search.finish.writing import simplify
 from madgp.search.losses import Loss
 from madgp_golden.operators import Op
 

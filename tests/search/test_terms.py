@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import sympy
+from madgp.formulas.expression import Call, compute, walk
 
 from madgp import M5GPRegressor
 from madgp.backends import open_backend
@@ -10,12 +11,11 @@ from madgp.backends.base import column_count
 from madgp.data.outliers import Screen
 from madgp.data.rows import ArrayRows, Block
 from madgp.data.sampling import sample_order
-from madgp.formulas.expression import Call, compute, walk
+from madgp.formulas.tape import Tape
 from madgp.numerics.compiled import on_cpu
-from madgp.search.base import Settings
-from madgp.search.finish.tape import Tape
 from madgp.search.genes import DIV, MUL, SIN, constant_gene, decode
 from madgp.search.problem import SAMPLE_ROWS, Problem
+from madgp.search.settings import Settings
 from madgp.search.terms import evidence, state
 from madgp.search.terms.canonical import tidy
 from madgp.search.terms.programs import write_job

@@ -95,7 +95,6 @@ ARITHMETIC: dict[Op, Callable[..., Node]] = {
     Op.ADD: add,
     Op.SUB: lambda a, b: add(a, negative(b)),
     Op.MUL: mul,
-    Op.ABS: magnitude,
 }
 
 

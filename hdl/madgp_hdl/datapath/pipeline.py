@@ -12,7 +12,6 @@ from amaranth.lib.wiring import In, Out
 
 from madgp_golden.operators import Op
 from madgp_golden.recipe import Step
-from madgp_golden.wire import INSTRUCTION
 from madgp_hdl import convert
 from madgp_hdl.datapath.cells import Bit, Cell, Word, bits_of, constant, extended, unknown_bits
 from madgp_hdl.datapath.nets import Nets, value_of, word_of
@@ -40,7 +39,7 @@ def datapath_latency(schedule: Schedule) -> int:
 class Datapath(wiring.Component):
     """Takes any operator on every clock, and gives its `result` after `latency` clocks."""
 
-    op: In(INSTRUCTION["op"])
+    op: In(range(max(Op) + 1))
     left: In(32)
     right: In(32)
     result: Out(32)

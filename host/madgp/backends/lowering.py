@@ -10,7 +10,7 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 
-from madgp.backends.exact import EXACT_FUNCTIONS
+from madgp.formulas.operators import OPERATORS
 from madgp.formulas.primitives import Primitives
 from madgp_golden import floats
 from madgp_golden.floats import BIAS, FRACTION, FRACTION_BITS, MAGNITUDE, SIGN, SMALLEST_NORMAL
@@ -158,12 +158,12 @@ class Lowering:
 def lower_exact(context: Any, lowering: Lowering, op: Op, operands: list[Value]) -> Value:
     """An `exact` primitive on vectors of words, with the functions of Numba's target."""
     builder = lowering.builder
-    numbers = [builder.bitcast(operand, lowering.single) for operand in operands]
-    signature = types.float32(*[types.float32] * op.arity)
+    numbers = [builder.bitcast(operands[side], lowering.single) for side in (0, -1)]
+    signature = types.float32(types.float32, types.float32)
     results = lowering.single(None)
     for lane in map(INT32, range(lowering.single.count)):
         scalars = [builder.extract_element(number, lane) for number in numbers]
-        result = context.compile_internal(builder, EXACT_FUNCTIONS[op], signature, scalars)
+        result = context.compile_internal(builder, OPERATORS[op.label].platform, signature, scalars)
         results = builder.insert_element(results, result, lane)
     return lowering.finish(builder.bitcast(results, lowering.word))
 

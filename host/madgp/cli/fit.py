@@ -63,7 +63,7 @@ def _report(estimator: Any, rows: int, seconds: float) -> None:
 
 
 def _print_model(estimator: Any) -> None:
-    from madgp.exports.infix import equations
+    from madgp.exports.text import equations
 
     model = estimator.model_
     is_quadratic = model.discriminant is not None and not model.discriminant.is_linear
@@ -79,7 +79,7 @@ def _print_model(estimator: Any) -> None:
     verdict = "not validated" if math.isnan(score) else f"held-out {measure} {score:.6f}"
     if not math.isnan(error := estimator.relative_error_):
         verdict += f", typical relative error {100 * error:.3g}%"
-    print(f"size {model.linear.size}, {verdict}")
+    print(f"size {model.size}, {verdict}")
 
 
 def _deliver(estimator: Any, front: bool, out: Path | None) -> None:

@@ -31,7 +31,7 @@ def _installation() -> Facts:
     from madgp.backends import NAMES, cuda
     from madgp.backends.accelerator.toolchain import find_verilator
     from madgp.formulas import primitives
-    from madgp_golden.operators import BY_LABEL
+    from madgp.formulas.operators import INDEX
 
     yield "madgp", _version("madgp")
     yield "python", f"{platform.python_version()} on {platform.system()}"
@@ -45,7 +45,7 @@ def _installation() -> Facts:
     yield "gpu", cuda.obstacle() or "found"
     yield "back ends", ", ".join(NAMES)
     yield "primitives", ", ".join(primitives.NAMES)
-    yield "operators", ", ".join(BY_LABEL)
+    yield "operators", ", ".join(INDEX)
 
 
 def _backend(name: str, choice: "str | PrimitiveSet") -> Facts:
@@ -54,9 +54,9 @@ def _backend(name: str, choice: "str | PrimitiveSet") -> Facts:
 
     primitives = find_primitives(choice)
     if is_accelerator(name):
-        from madgp.backends.accelerator.selftest import self_test
+        from madgp.backends.accelerator.inspection import inspect
 
-        yield from self_test(name, require_recipes(primitives, name))
+        yield from inspect(name, require_recipes(primitives, name))
         return
     with open_backend(name, primitives) as backend:
         yield name, f"ready ({type(backend).__name__})"

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from sklearn.utils import check_array
 
 from madgp.data.rows import BLOCK_ROWS
-from madgp.errors import MadgpError
+from madgp.errors import MadgpError, listed
 from madgp.numerics.arrays import Array
 
 MAX_COLUMNS = 20_000
@@ -32,11 +32,6 @@ _WANTED = {
 }
 _QUANTITY = r"[-+<>~]?\d[\d.,]*\s+\S+"  # as in "12 kg"
 _DATE = r"\d{1,4}[-/. ]\w{1,9}[-/. ]\d{2,4}.*|\w{3,9} \d\d?, \d{4}|\d+:\d\d.*"
-
-
-def listed(names: Iterable[object], most: int = 12) -> str:
-    shown = [repr(name) for name in names]
-    return ", ".join(shown[:most]) + (f" and {len(shown) - most} more" if len(shown) > most else "")
 
 
 def has_names(X: Any) -> bool:

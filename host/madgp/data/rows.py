@@ -1,8 +1,8 @@
 """Training rows, wherever they are kept. A search reads them only through `Rows`."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
-from functools import partial, reduce
+from functools import partial
 from typing import NamedTuple, Protocol, Self, TypeVar
 
 import numpy as np
@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 from madgp.numerics.arrays import Array
 
 BLOCK_ROWS = 2**16
-STRIP_ROWS = 4096
 MAX_TARGETS = 32
 Result = TypeVar("Result")
 Places = NDArray[np.int64]  # of rows, counting from 0
@@ -33,16 +32,6 @@ class Block(NamedTuple):
     @property
     def row_weights(self) -> Array:
         return np.ones(len(self.X)) if self.weights is None else self.weights
-
-    def strips(self) -> Iterator["Block"]:
-        """Runs of rows short enough for their columns to stay in cache. There is at least one."""
-        starts = range(0, max(len(self.X), 1), STRIP_ROWS)
-        return (self.pick(slice(start, start + STRIP_ROWS)) for start in starts)
-
-
-def summed(parts: Iterable[list[Array]]) -> list[Array]:
-    """Add up each strip's or block's arrays, in their order."""
-    return [reduce(np.add, pieces) for pieces in zip(*parts, strict=True)]
 
 
 def joined(blocks: Iterable[Block]) -> Block:

@@ -15,12 +15,11 @@ from madgp.data.columns import (
     as_frame,
     as_matrix,
     check_finite,
-    listed,
     missing_cell,
     target_matrix,
 )
 from madgp.data.rows import MAX_TARGETS, NOWHERE, ArrayRows, Block, Places, Rows, skipping
-from madgp.errors import MadgpError, needing_extra
+from madgp.errors import MadgpError, listed, needing_extra
 from madgp.numerics.arrays import Array
 from madgp_golden.moments import MAX_ROWS
 

@@ -6,12 +6,41 @@ import numpy as np
 from numpy.typing import NDArray
 
 from madgp.data.rows import Block
-from madgp.formulas.expression import Expression, Variable, rewrite
-from madgp.formulas.formula import Conditioning
+from madgp.formulas.nodes import Column, Node, raised
 from madgp.numerics.arrays import Array
 
 LARGEST_OFFSET = 256.0  # in spans; a column further from zero is shifted
 PLAIN_OCTAVES = 14  # a column of a size beyond 2**±this is scaled
+
+
+@dataclass(frozen=True, eq=False)
+class Conditioning:
+    """A device sees column j as (x − shifts[j])·scales[j], so that float32 can resolve it.
+
+    Most columns need no such help, and have a shift of 0 and a scale of 1.
+    """
+
+    shifts: Array
+    scales: Array
+
+    @classmethod
+    def none(cls, columns: int) -> "Conditioning":
+        return cls(np.zeros(columns), np.ones(columns))
+
+    def apply(self, X: Array) -> Array:
+        with np.errstate(over="ignore"):
+            conditioned: Array = (X - self.shifts) * self.scales
+        return np.nan_to_num(conditioned, copy=False)
+
+    def written(self, position: int) -> Node:
+        """What a device sees as this column, as a formula of the user's."""
+        column, scale = Column(position, float(self.shifts[position])), self.scales[position]
+        return column if scale == 1 else raised(column, 1.0, float(scale))
+
+    def seen(self, column: Column) -> Node:
+        """The converse."""
+        plain, scale = Column(column.position), float(self.scales[column.position])
+        return plain if scale == 1 else raised(plain, 1.0, 1 / scale)
 
 
 def condition(lows: Array, highs: Array) -> Conditioning:
@@ -42,8 +71,6 @@ class View:
             None if weights is None else weights / self.weight_unit,
         )
 
-    def in_all_columns(self, term: Expression) -> Expression:
-        """A term of the search, with its variables numbered as the user's columns are."""
-        return rewrite(
-            term, lambda n: Variable(int(self.used[n.index])) if isinstance(n, Variable) else n
-        )
+    def written(self, variable: int) -> Node:
+        """A variable of the search, as a formula of the user's column."""
+        return self.conditioning.written(int(self.used[variable]))

@@ -18,17 +18,16 @@ from madgp.data.columns import Layout, as_frame
 from madgp.data.training import Data, by_parts
 from madgp.errors import MadgpError
 from madgp.estimators import display, predicting, saving
-from madgp.estimators.checkpoint import RunState
-from madgp.estimators.finishing import Finisher
 from madgp.estimators.fitting import Fit
 from madgp.estimators.parameters import Parameters
-from madgp.estimators.running import Clock, Stop
-from madgp.estimators.validation import Validation
-from madgp.exports.infix import as_text
 from madgp.files import PathLike, check_writable
+from madgp.finishing.validation import Validation
+from madgp.formulas.printing import as_text
+from madgp.models.checkpoint import RunState
 from madgp.models.model import Model
 from madgp.numerics.arrays import Array
 from madgp.search.base import Progress
+from madgp.search.running import Clock, Stop
 
 
 class M5GPEstimator(Parameters, BaseEstimator, ABC):  # type: ignore[misc]
@@ -52,10 +51,6 @@ class M5GPEstimator(Parameters, BaseEstimator, ABC):  # type: ignore[misc]
     @abstractmethod
     def _read(self, X: Any, y: Any, sample_weight: Any) -> Data: ...
 
-    @abstractmethod
-    def _finish(self, finisher: Finisher, data: Data) -> tuple[list[Model], int]:
-        """The front, and the chosen model's place in it."""
-
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Search for formulas. X may be an array, a DataFrame or a Dask collection."""
         self._settings(0)
@@ -65,15 +60,17 @@ class M5GPEstimator(Parameters, BaseEstimator, ABC):  # type: ignore[misc]
         with display.reporter(self.verbose) as report, clock.deferring_interrupts():
             remedy = "set warm_start=False" if earlier is self._state else "name a new checkpoint"
             fit = Fit(self, data, seed, clock, earlier, remedy)
-            outcome = fit.search(report)
-            self.models_, self.chosen_ = fit.finish(outcome, self._finish)
-            self._validation = fit.validate(outcome, self.models_[self.chosen_])
+            front = fit.search(report)
+            self.models_, self.chosen_ = fit.write(front, as_features=self._kind == "transformer")
+            self._validation = fit.validate(front, self.models_[self.chosen_])
         self.layout_, self.targets_, self.seed_ = data.layout, data.targets, seed
-        self.progress_, self.stopped_by_, self.loss_ = fit.progress, fit.stop, outcome.loss.name
+        self.progress_, self.stopped_by_, self.loss_ = fit.progress, fit.stop, front.loss.name
         self.outlier_rows_ = data.names_of(fit.set_aside)
         self.n_outliers_, self._validated = len(self.outlier_rows_), self.chosen_
-        self._state, self._learner = fit.state if self.warm_start else None, outcome.learner
+        self._state, self._learner = fit.state if self.warm_start else None, front.learner
         self._is_loaded = False
+        if self._kind == "classifier":
+            self.classes_ = np.asarray(data.classes)
         for note in fit.notes:
             warnings.warn(note, stacklevel=2)
         if fit.checkpoint_error:
@@ -174,8 +171,8 @@ class M5GPEstimator(Parameters, BaseEstimator, ABC):  # type: ignore[misc]
         self._check_has_formula()
         return pd.DataFrame(
             {
-                "size": model.linear.size,
-                "error": model.linear.error,
+                "size": model.size,
+                "error": model.error,
                 "chosen": index == self.chosen_,
                 "formula": "; ".join(as_text(f, model.context.columns) for f in model.formulas),
             }

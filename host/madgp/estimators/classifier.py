@@ -10,9 +10,6 @@ from sklearn.utils.validation import check_is_fitted
 from madgp.data.columns import unmasked
 from madgp.data.training import ClassWeight, Data, read_data
 from madgp.estimators.base import M5GPEstimator
-from madgp.estimators.classes import classifiers
-from madgp.estimators.finishing import Finisher
-from madgp.models.model import Model
 from madgp.numerics.arrays import Array
 
 
@@ -35,10 +32,6 @@ class M5GPClassifier(ClassifierMixin, M5GPEstimator):  # type: ignore[misc]
     def _read(self, X: Any, y: Any, sample_weight: Any) -> Data:
         data = read_data(X, y, sample_weight, type(self).__name__, classify=True)
         return data.with_class_weights(self.class_weight)
-
-    def _finish(self, finisher: Finisher, data: Data) -> tuple[list[Model], int]:
-        self.classes_ = np.asarray(data.classes)
-        return classifiers(finisher, self.max_size)
 
     def predict(self, X: Any) -> Any:
         check_is_fitted(self)

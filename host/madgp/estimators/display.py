@@ -11,8 +11,8 @@ from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
-from madgp.estimators.running import Report
 from madgp.search.base import Progress
+from madgp.search.running import Report
 
 _LINE_SECONDS = 2.0
 

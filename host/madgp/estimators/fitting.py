@@ -2,33 +2,31 @@
 
 import time
 import warnings
-from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
-from madgp.data.columns import listed
 from madgp.data.rows import BLOCK_ROWS, ArrayRows, Block, Mask, Rows, rows_where
 from madgp.data.sampling import NOTED_AT_ONCE
 from madgp.data.training import Data
-from madgp.errors import MadgpError
-from madgp.estimators import validation
-from madgp.estimators.checkpoint import RunState, identify
-from madgp.estimators.classes import classifiers
-from madgp.estimators.finishing import Finisher
+from madgp.errors import MadgpError, listed
 from madgp.estimators.folds import FoldRunner, fold_generations
 from madgp.estimators.parameters import Parameters
 from madgp.estimators.preparation import Prepared, prepare
-from madgp.estimators.running import Clock, HurriedRows, Report, Stop, run
-from madgp.estimators.validation import Judge, Predictor, Validation
-from madgp.formulas.primitives import EXACT, find_primitives, fingerprint_of
+from madgp.finishing import validation
+from madgp.finishing.classes import classifiers, transformers
+from madgp.finishing.front import Front, front_of
+from madgp.finishing.validation import Judge, Predictor, Validation
+from madgp.finishing.writing import Writer
+from madgp.formulas.primitives import find_primitives, fingerprints
+from madgp.models.checkpoint import RunState, identify
 from madgp.models.model import Context, Model
 from madgp.numerics.arrays import Array
 from madgp.numerics.portable import variance_of
-from madgp.search.base import Outcome, Progress, Search
-
-Finish = Callable[[Finisher, Data], tuple[list[Model], int]]
+from madgp.search import templates
+from madgp.search.base import Progress, Search
+from madgp.search.running import Clock, HurriedRows, Report, Stop, run
 
 EXACT_ERROR = 1e-10
 
@@ -43,7 +41,7 @@ def _has_no_value(model: Model, block: Block) -> Mask:
 
 
 class Fit:
-    """Call `search`, `finish` and `validate`, in that order."""
+    """Call `search`, `write` and `validate`, in that order."""
 
     stop: Stop
     state: RunState
@@ -64,24 +62,25 @@ class Fit:
             if parameters.loss not in ("auto", "squared"):
                 raise MadgpError(f"the {parameters.loss} loss is for quantities, not for classes")
             self._settings = replace(self._settings, loss="squared")
-        labels = () if data.classes is None else tuple(data.classes.tolist())
-        self._context = Context(
-            data.layout.columns, np.zeros(0), parameters.deploy, parameters.primitives, labels
-        )
         rows = data.rows()
         self._identity = self._identify(rows)
         if earlier:
-            earlier.check(self._identity, parameters.generations, remedy)
+            earlier.check(
+                self._identity,
+                find_primitives(parameters.primitives),
+                parameters.generations,
+                remedy,
+            )
         self.progress: list[Progress] = list(earlier.history) if earlier else []
         self.notes: list[str] = []
         self.checkpoint_error: OSError | None = None
         self._may_hold_out = earlier.may_hold_out if earlier else True
         self._folds = dict(earlier.folds) if earlier else {}
-        self._before_release: Outcome | None = None
+        self._before_release: Front | None = None
         rows, self._split, self._effective_rows, self.set_aside = self._prepare(rows)
         self._rows = HurriedRows(rows) if type(rows) is ArrayRows else rows
 
-    def search(self, report: Report | None) -> Outcome:
+    def search(self, report: Report | None) -> Front:
         parameters, rows, clock = self._parameters, self._rows, self._clock
         with parameters._open_backend(rows) as backend:
             search = parameters._open_search(rows, self._settings, backend, self._split)
@@ -100,26 +99,29 @@ class Fit:
                 if isinstance(rows, HurriedRows):
                     rows.is_hurried = True
             if len(self._split.held) and parameters.validate:
-                self._before_release = search.outcome_for_validation()
-            return search.outcome()
+                self._before_release = front_of(
+                    search.archive_for_validation(), backend.engine.threads
+                )
+            return front_of(search.archive(), backend.engine.threads)
 
-    def finish(self, outcome: Outcome, finish: Finish) -> tuple[list[Model], int]:
-        """The front, and the chosen model's place in it."""
+    def write(self, front: Front, as_features: bool) -> tuple[list[Model], int]:
+        """The models, and the chosen one's place among them."""
         while True:
-            finisher = Finisher(outcome, self._settings.seed, self._context)
-            models, best = finish(finisher, self._data)
-            if len(finisher.sample.X) == len(outcome.rows) or self.stop == "interrupt":
+            problem, writer = front.problem, self._writer(front)
+            models, best = self._models(writer, as_features)
+            if len(writer.sample.X) == len(problem.rows) or self.stop == "interrupt":
                 break
             # Rows that rely on a rule for special values must be seen, for it to be written out.
-            missed = rows_where(outcome.rows, partial(_has_no_value, models[best]))
-            if not len(missed) or np.isin(missed, outcome.notable).any():
+            missed = rows_where(problem.rows, partial(_has_no_value, models[best]))
+            if not len(missed) or np.isin(missed, problem.notable).any():
                 break
-            outcome = outcome._replace(notable=np.append(outcome.notable, missed[:NOTED_AT_ONCE]))
-        if self._context.deploy == "same" and not self._has_classes:
-            self._check_float32(finisher.sample, outcome.front[outcome.best].error)
+            notable = np.append(problem.notable, missed[:NOTED_AT_ONCE])
+            front = front._replace(problem=problem.noting(notable))
+        if self._parameters.deploy == "same" and not self._has_classes:
+            self._check_float32(writer.sample, front.models[front.best].error)
         return models, best
 
-    def validate(self, outcome: Outcome, chosen: Model) -> Validation:
+    def validate(self, front: Front, chosen: Model) -> Validation:
         if not self._parameters.validate:
             return Validation()
         rows, (sample, held) = self._rows, self._split
@@ -127,11 +129,11 @@ class Fit:
             tested = validation.in_memory(rows, held[:: -(-len(held) // BLOCK_ROWS)])
             predict = self._predictor(self._before_release)
             return Validation.of(Judge(tested, self._has_classes).errors(predict, tested))
-        table = validation.spread_over(rows, sample, outcome.notable)
+        table = validation.spread_over(rows, sample, front.problem.notable)
         usual = table.pick(validation.ordinary(table.block))
         judge = Judge(usual, self._has_classes)
-        own = judge.errors(self._predictor(outcome), usual)
-        rows_per_node = self._effective_rows / chosen.linear.size
+        own = judge.errors(self._predictor(front), usual)
+        rows_per_node = self._effective_rows / chosen.size
         if own[0] < EXACT_ERROR and rows_per_node > 2:  # no chance fits so many rows exactly
             return Validation.of(own)
         runner = FoldRunner(self._parameters, self._settings, self._clock, self._predictor)
@@ -156,7 +158,6 @@ class Fit:
         return identify(
             rows,
             self._settings,
-            primitives=fingerprint_of(find_primitives(given.primitives)) or EXACT,
             search=given.search,
             configuration=str(given.configuration),
             learner=repr(getattr(given, "learner", None)),
@@ -194,8 +195,12 @@ class Fit:
     def _keep_state(self, search: Search | None = None) -> None:
         """A full disk must not cost the user the run, so a failure to write is only kept."""
         snapshot = search.snapshot() if search else self.state.snapshot
+        opcodes = templates.opcodes(
+            self._settings.operators or self._parameters._default_operators()
+        )
         self.state = RunState(
             self._identity,
+            fingerprints(find_primitives(self._parameters.primitives), opcodes),
             list(self.progress),
             snapshot,
             self.set_aside,
@@ -214,18 +219,33 @@ class Fit:
         else:
             self.checkpoint_error = None
 
-    def _predictor(self, outcome: Outcome) -> Predictor:
-        """The chosen model, as it is deployed."""
-        if outcome.learner and not outcome.learner.is_linear:
-            return outcome.learner.predict  # type: ignore[no-any-return]
-        if self._has_classes:
-            finisher = Finisher(outcome, self._settings.seed, self._context)
-            models, best = classifiers(finisher, self._parameters.max_size)
+    def _writer(self, front: Front) -> Writer:
+        given = self._parameters
+        return Writer(front, given.primitives if given.deploy == "same" else None)
+
+    def _models(self, writer: Writer, as_features: bool = False) -> tuple[list[Model], int]:
+        given, data = self._parameters, self._data
+        if as_features:
+            finished, best = transformers(writer, self._has_classes)
+        elif self._has_classes:
+            finished, best = classifiers(writer, given.max_size)
         else:
-            alone = outcome._replace(front=[outcome.front[outcome.best]], best=0)
-            models, best = Finisher(alone, self._settings.seed, self._context).regressions(
-                self._data.targets
-            )
+            finished, best = writer.regressions()
+        labels = () if data.classes is None else tuple(data.classes.tolist())
+        context = Context(data.layout.columns, writer.box, given.deploy, given.primitives, labels)
+
+        def names(count: int) -> tuple[str, ...]:
+            return tuple(f"f{k}" for k in range(count)) if as_features or labels else data.targets
+
+        return [Model(context, names(len(each.formulas)), **vars(each)) for each in finished], best
+
+    def _predictor(self, front: Front) -> Predictor:
+        """The chosen model, as it is deployed."""
+        if front.learner and not front.learner.is_linear:
+            return front.learner.predict  # type: ignore[no-any-return]
+        if not self._has_classes:
+            front = front._replace(models=[front.models[front.best]], best=0)
+        models, best = self._models(self._writer(front))
         return partial(_finite_values, models[best])
 
     def _check_float32(self, sample: Block, error: float) -> None:

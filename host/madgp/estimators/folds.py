@@ -7,11 +7,12 @@ from dataclasses import dataclass
 from functools import partial
 
 from madgp.data.replicates import MergedRows
-from madgp.estimators import validation
 from madgp.estimators.parameters import Parameters
-from madgp.estimators.running import Clock, Stop, run
-from madgp.estimators.validation import Fold, Judge, Predictor
-from madgp.search.base import Outcome, Settings
+from madgp.finishing import validation
+from madgp.finishing.front import Front, front_of
+from madgp.finishing.validation import Fold, Judge, Predictor
+from madgp.search.running import Clock, Stop, run
+from madgp.search.settings import Settings
 
 FEWEST_GENERATIONS, MOST_GENERATIONS = 30, 500
 HURRIED_SECONDS = 1.0  # after Ctrl-C
@@ -27,7 +28,7 @@ class FoldRunner:
     parameters: Parameters
     settings: Settings
     clock: Clock
-    predictor: Callable[[Outcome], Predictor]
+    predictor: Callable[[Front], Predictor]
     _hurried_until: float = math.inf
 
     def __call__(
@@ -57,7 +58,7 @@ class FoldRunner:
             with parameters._open_cpu() if is_small else parameters._open_backend(rows) as backend:
                 search = parameters._open_search(rows, self.settings, backend)
                 stop = run(search, [], generations, must_stop)
-                predict = self.predictor(search.outcome())
+                predict = self.predictor(front_of(search.archive()))
             tested, trained = table.pick(is_tested), table.pick(~is_tested & is_usual)
             weight = float(tested.block.row_weights.sum())
             fold = Fold(weight, judge.errors(predict, tested), judge.errors(predict, trained))

@@ -7,16 +7,18 @@ from typing import Any
 import numpy as np
 
 from madgp.data.columns import KINDS, Layout
+from madgp.data.view import Conditioning
 from madgp.errors import MadgpError
 from madgp.estimators.base import M5GPEstimator
 from madgp.estimators.classifier import M5GPClassifier
 from madgp.estimators.regressor import M5GPRegressor
 from madgp.estimators.saving import FORMAT, VERSION
 from madgp.estimators.transformer import M5GPTransformer
-from madgp.estimators.validation import Validation
 from madgp.files import PathLike
-from madgp.formulas.formula import Conditioning
+from madgp.finishing.validation import Validation
+from madgp.formulas.primitives import has_recipes
 from madgp.models.as_json import Json, finite_array, model_from_json, texts
+from madgp.models.migrations import model_from_version_1
 from madgp.models.model import Context
 from madgp.search.base import Progress
 from madgp_golden import sets
@@ -27,17 +29,11 @@ _KINDS: dict[str, type[M5GPEstimator]] = {
 }
 
 
-def _from_version_1(document: Json) -> Json:
-    """It did not record its columns' kinds, so any is taken. It was never validated."""
-    unvalidated = {"validation": [None, None], "validated": document["chosen"]}
-    return document | {"version": 2, "kinds": {}, "loss": "squared"} | unvalidated
-
-
 def _primitives(document: Json, own: PrimitiveSet | None) -> str | PrimitiveSet:
     name = str(document["primitives"])
-    if document["deploy"] == "same" and document["fingerprint"]:
+    if document["deploy"] == "same" and document["recipes"]:
         found = own or (sets.primitive_set(name) if name in sets.NAMES else None)
-        if found is None or found.fingerprint != document["fingerprint"]:
+        if found is None or not has_recipes(found, document["recipes"]):
             raise MadgpError(
                 f"the model predicts with primitives {name!r} whose recipes this madgp lacks: "
                 "pass that set, as in load(path, primitives=...) or --primitives FILE.py"
@@ -89,7 +85,7 @@ def load(path: PathLike, *, primitives: PrimitiveSet | None = None) -> Any:
         if version > VERSION:
             raise MadgpError(f"{path} is a model of the later format {version}: upgrade madgp")
         if version == 1:
-            document = _from_version_1(document)
+            document = model_from_version_1(document)
         return _estimator(document, primitives)
     except MadgpError:
         raise

@@ -16,10 +16,13 @@ from madgp.backends.base import Backend
 from madgp.data.rows import Rows
 from madgp.data.sampling import Split
 from madgp.errors import MadgpError
+from madgp.formulas.operators import DEFAULT_OPERATORS
 from madgp.formulas.primitives import find_operators, find_primitives
 from madgp.models.model import UNDEFINED
 from madgp.search import losses
-from madgp.search.base import Search, Settings
+from madgp.search.base import Search
+from madgp.search.paper.configurations import PUBLISHED_OPERATORS
+from madgp.search.settings import Settings
 from madgp_golden.recipe import PrimitiveSet
 
 MAX_POPULATION = 8192
@@ -87,6 +90,9 @@ class Parameters:
         from madgp.search.terms.search import TermsSearch
 
         return TermsSearch(rows, settings, backend, split)
+
+    def _default_operators(self) -> frozenset[str]:
+        return PUBLISHED_OPERATORS if self.search == "paper" else DEFAULT_OPERATORS
 
     def _threads(self) -> int:
         return int(effective_n_jobs(self.n_jobs))

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from madgp.data.columns import Matrix
-from madgp.exports.infix import as_text
+from madgp.formulas.nodes import undefined_part
+from madgp.formulas.printing import as_text
 from madgp.models.model import Model
-from madgp.models.notation import undefined_part
 from madgp.numerics.arrays import Array
 
 

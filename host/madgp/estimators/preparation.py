@@ -6,12 +6,14 @@ from typing import NamedTuple, Self
 from madgp.data.replicates import merged
 from madgp.data.rows import NOWHERE, Places, Rows
 from madgp.data.sampling import Split
-from madgp.estimators import screening, validation
+from madgp.estimators import screening
 from madgp.estimators.parameters import Parameters
-from madgp.estimators.running import run
-from madgp.search.base import Outcome, Settings
+from madgp.finishing import validation
+from madgp.finishing.front import Front, front_of
 from madgp.search.losses import RobustLoss
 from madgp.search.problem import Problem, draw_sample
+from madgp.search.running import run
+from madgp.search.settings import Settings
 
 TRIAL_GENERATIONS = 120  # of a search that judges suspect rows
 
@@ -37,12 +39,12 @@ def prepare(
 ) -> Prepared:
     """`set_aside` is None unless an earlier part of the run has decided it."""
 
-    def trial(few: Rows) -> Outcome:
+    def trial(few: Rows) -> Front:
         usual = replace(settings, population_size=None, search_rows="auto")
         with parameters._open_cpu() as backend:
             search = parameters._open_search(few, usual, backend)
             run(search, [], TRIAL_GENERATIONS)
-            return search.outcome()
+            return front_of(search.archive())
 
     sample = draw_sample(rows, settings)
     if parameters.outliers == "keep":

@@ -14,9 +14,8 @@ from madgp.data.sampling import Split
 from madgp.data.training import Data, by_parts, read_data
 from madgp.errors import MadgpError
 from madgp.estimators.base import M5GPEstimator
-from madgp.estimators.finishing import Finisher
-from madgp.models.model import Model
-from madgp.search.base import Search, Settings
+from madgp.search.base import Search
+from madgp.search.settings import Settings
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -49,9 +48,6 @@ class M5GPRegressor(RegressorMixin, M5GPEstimator):  # type: ignore[misc]
 
     def _read(self, X: Any, y: Any, sample_weight: Any) -> Data:
         return read_data(X, y, sample_weight, type(self).__name__, classify=False)
-
-    def _finish(self, finisher: Finisher, data: Data) -> tuple[list[Model], int]:
-        return finisher.regressions(data.targets)
 
     def predict(self, X: Any) -> Any:
         """The formula's values, even NaN or infinity. Several targets give a column for each."""

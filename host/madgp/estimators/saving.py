@@ -9,9 +9,11 @@ from typing import Any
 import numpy as np
 
 from madgp.files import PathLike, replacing
-from madgp.formulas.primitives import find_primitives, fingerprint_of, name_of
+from madgp.formulas.primitives import find_primitives, fingerprints, name_of
 from madgp.models.as_json import Json, model_to_json
 from madgp.numerics.arrays import LARGEST
+from madgp_golden.operators import Op
+from madgp_golden.program import OP
 
 FORMAT = "madgp-model"
 VERSION = 2
@@ -30,8 +32,9 @@ def _parameters(estimator: Any) -> Json:
 
 def save(estimator: Any, path: PathLike) -> None:
     model, layout = estimator.model_, estimator.layout_
-    context, conditioning = model.context, model.linear.conditioning
+    context, conditioning = model.context, model.core.conditioning
     primitives = find_primitives(context.primitives)
+    opcodes = {op for each in estimator.models_ for op in each.core.program[:, OP].tolist()}
     document = {
         "format": FORMAT,
         "version": VERSION,
@@ -44,7 +47,7 @@ def save(estimator: Any, path: PathLike) -> None:
         "classes": context.classes,
         "deploy": context.deploy,
         "primitives": name_of(primitives),
-        "fingerprint": fingerprint_of(primitives),
+        "recipes": fingerprints(primitives, map(Op, opcodes)),
         "parameters": _parameters(estimator),
         "seed": estimator.seed_,
         "outliers": int(estimator.n_outliers_),

@@ -15,15 +15,14 @@ from madgp.data.outliers import Screen
 from madgp.data.replicates import Keys, row_keys
 from madgp.data.rows import NOWHERE, ArrayRows, Block, Mask, Places, Rows, joined, placed
 from madgp.data.sampling import sample_of
-from madgp.formulas.formula import Formula
+from madgp.finishing.front import Front
+from madgp.formulas.tape import Tape
 from madgp.numerics import portable
 from madgp.numerics.arrays import Array
-from madgp.search.base import Outcome
-from madgp.search.finish.refit import formula_values
-from madgp.search.finish.tape import Tape
+from madgp.search.linear import LinearModel
 from madgp.search.losses import Loss
 
-ShortSearch = Callable[[Rows], Outcome]
+ShortSearch = Callable[[Rows], Front]
 
 ORDINARY_ROWS, SUSPECT_ROWS = 320, 64  # of a trial; together they fit a search's first sample
 MOST_TRIALS = 6
@@ -53,22 +52,22 @@ def _in_small_classes(rows: Rows, suspects: Places) -> Mask:
 class _Assessment(NamedTuple):
     """A formula, and how it fares on the ordinary rows."""
 
-    formula: Formula
+    formula: LinearModel
     loss: Loss
     squares: Array  # each target's mean square
     log_size: float  # of the noise that it leaves
 
     @classmethod
-    def of(cls, formula: Formula, loss: Loss, ordinary: Block) -> "_Assessment":
+    def of(cls, formula: LinearModel, loss: Loss, ordinary: Block) -> "_Assessment":
         squares = portable.mean_of(_squares(formula, loss, ordinary), ordinary.row_weights)
         squares = np.nan_to_num(squares, nan=1e300)
         log_size = portable.total(portable.logs(squares)) / len(squares) + loss.log_unit(ordinary)
         return cls(formula, loss, squares + LEAST_ERROR * loss.variances(ordinary), log_size)
 
 
-def _squares(formula: Formula, loss: Loss, block: Block) -> Array:
+def _squares(formula: LinearModel, loss: Loss, block: Block) -> Array:
     with np.errstate(all="ignore"):
-        return np.square(loss.residuals(block.Y.T, formula_values(formula, block.X))[0])
+        return np.square(loss.residuals(block.Y.T, formula.values(block.X))[0])
 
 
 class _Trials:
@@ -77,13 +76,13 @@ class _Trials:
         self._units = np.ldexp(1.0, np.frexp(np.abs(ordinary.Y).max(axis=0))[1] - 1)
         self._ordinary, self._screen, self._search = self._scaled(ordinary), screen, search
         self._cell_cost = float(portable.log(float(rows)))  # to name a cell as wrong
-        outcome = search(ArrayRows(*self._ordinary))
-        self._good = _Assessment.of(outcome.front[outcome.best], outcome.loss, self._ordinary)
+        front = search(ArrayRows(*self._ordinary))
+        self._good = _Assessment.of(front.models[front.best], front.loss, self._ordinary)
 
     def foresees(self, suspects: Block) -> bool:
         """Whether the ordinary rows' formula reaches the suspects, with no pole on the way."""
         formula, X = self._good.formula, np.vstack([self._ordinary.X, suspects.X])
-        box = formula.conditioning.apply(np.array([X.min(axis=0), X.max(axis=0)]))
+        box = np.array([X.min(axis=0), X.max(axis=0)])
         far_targets = self._screen.sides(suspects)[:, X.shape[1] :].T != 0
         is_explained = self._explains(self._good, self._scaled(suspects), far_targets)
         return is_explained and Tape(formula.terms).is_safe(box)
@@ -98,10 +97,10 @@ class _Trials:
         extends = bool(far_targets.any())
         if extends:
             ordinary, suspects = self._with_formula(ordinary), self._with_formula(suspects)
-        outcome = self._search(ArrayRows(*joined([ordinary, suspects])))
+        front = self._search(ArrayRows(*joined([ordinary, suspects])))
         finest = good.loss.log_size(ordinary) + portable.log(LEAST_ERROR)
-        for formula in outcome.front:
-            assessment = _Assessment.of(formula, outcome.loss, ordinary)
+        for formula in front.models:
+            assessment = _Assessment.of(formula, front.loss, ordinary)
             misfit = len(ordinary.X) * max(assessment.log_size - max(good.log_size, finest), 0) / 2
             is_extension = extends and max(formula.variables, default=0) >= raw.X.shape[1]
             cost = misfit + formula.size - (1 if is_extension else good.formula.size)
@@ -114,7 +113,7 @@ class _Trials:
             return block._replace(Y=(block.Y / self._units).clip(-1e25, 1e25))
 
     def _with_formula(self, block: Block) -> Block:
-        values = np.nan_to_num(formula_values(self._good.formula, block.X)).clip(-1e25, 1e25)
+        values = np.nan_to_num(self._good.formula.values(block.X)).clip(-1e25, 1e25)
         return block._replace(X=np.hstack([block.X, values.T]))
 
     def _explains(self, assessment: _Assessment, suspects: Block, far_targets: Mask) -> bool:
@@ -130,7 +129,7 @@ class _Trials:
         )
         Y, middles = suspects.Y.T, np.median(self._ordinary.Y, axis=0)[:, None]
         with np.errstate(all="ignore"):
-            misses = np.abs(Y - formula_values(assessment.formula, suspects.X))
+            misses = np.abs(Y - assessment.formula.values(suspects.X))
         return bool((is_within | (far_targets & (misses <= NEAR * np.abs(Y - middles)))).all())
 
 

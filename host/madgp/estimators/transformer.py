@@ -11,11 +11,8 @@ from madgp.data.rows import MAX_TARGETS
 from madgp.data.training import Data, as_target, is_lazy, read_data
 from madgp.errors import MadgpError
 from madgp.estimators.base import M5GPEstimator
-from madgp.estimators.classes import plain_columns, rank
-from madgp.estimators.finishing import Finisher
 from madgp.estimators.parameters import check_choice
-from madgp.exports.infix import as_text
-from madgp.models.model import Model
+from madgp.formulas.printing import as_text
 
 
 def _holds_classes(y: Any) -> bool:
@@ -49,16 +46,6 @@ class M5GPTransformer(TransformerMixin, M5GPEstimator):  # type: ignore[misc]
             raise MadgpError("for Dask data, say which it is: task='regress' or task='classify'")
         classify = _holds_classes(y) if self.task == "auto" else self.task == "classify"
         return read_data(X, y, sample_weight, owner, classify)
-
-    def _finish(self, finisher: Finisher, data: Data) -> tuple[list[Model], int]:
-        front, best = finisher.outcome.front, finisher.outcome.best
-        if not front[best].terms:
-            front, best = [plain_columns(finisher)], 0
-        elif data.classes is not None:
-            ranked, best = rank(finisher, largest_plain=0)
-            front = [candidate.linear for candidate in ranked]
-        useful = [linear for linear in front if linear.terms]
-        return list(map(finisher.features, useful)), useful.index(front[best])
 
     def transform(self, X: Any) -> Any:
         """Rows × features, even where one is NaN or infinite."""

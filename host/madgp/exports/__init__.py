@@ -1,7 +1,7 @@
 """A model in other languages."""
 
 from madgp.errors import MadgpError
-from madgp.exports import code, image, infix
+from madgp.exports import code, image, text
 from madgp.models.model import Model
 
 FORMATS = ("text", "sympy", "latex", "python", "c", "image")
@@ -10,7 +10,7 @@ FORMATS = ("text", "sympy", "latex", "python", "c", "image")
 def export(model: Model, format: str, undefined: str = "nan") -> str:
     match format:
         case "text":
-            return infix.equations(model)
+            return text.equations(model)
         case "sympy" | "latex":
             from madgp.exports import symbolic
 

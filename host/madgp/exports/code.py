@@ -3,25 +3,16 @@
 Users' names appear only inside string literals.
 """
 
+import re
 from collections.abc import Iterable, Mapping
 
-from madgp.exports.infix import Dialect, float_number
+from madgp.formulas.nodes import Function, Node, walk
+from madgp.formulas.operators import OPERATORS
+from madgp.formulas.printing import Dialect, float_number
 from madgp.models.model import Model
-from madgp.models.notation import Function, Node, walk
-from madgp.numerics.arrays import LARGEST
 
-_NUMPY = {name: f"np.{name}({{0}})" for name in ("sin", "cos", "exp", "log", "tanh", "abs", "sqrt")}
-_PYTHON_RULES = {
-    "safe_log": "def safe_log(x):\n    return np.where(x > 0, np.log(x), x)\n",
-    "safe_div": "def safe_div(a, b):\n    return np.where(b == 0, 1.0, np.divide(a, b))\n",
-    "saturate": f"def saturate(x):\n    return np.clip(x, {-LARGEST!r}, {LARGEST!r})\n",
-}
-_C_RULES = {
-    "safe_log": "static double safe_log(double x) { return x > 0 ? log(x) : x; }\n",
-    "safe_div": "static double safe_div(double a, double b) { return b == 0 ? 1.0 : a / b; }\n",
-    "saturate": f"static double saturate(double x) {{ return isinf(x) ? copysign({LARGEST!r}, x) "
-    ": x; }\n",
-}
+_PYTHON_HELPER = "def {name}({parameters}):\n    return {body}\n\n\n"
+_C_HELPER = "static double madgp_{name}({parameters}) {{ return {body}; }}\n\n"
 
 _PYTHON = '''\
 """{title}"""
@@ -106,9 +97,20 @@ def _title(model: Model) -> str:
     return "A model found by madgp."
 
 
-def _rules(model: Model, definitions: Mapping[str, str]) -> list[str]:
-    used = {n.name for formula in model.formulas for n in walk(formula) if isinstance(n, Function)}
-    return [definition for name, definition in definitions.items() if name in used]
+def _spellings(model: Model, is_c: bool) -> tuple[dict[str, str], str]:
+    """How each operator is called, and helpers for those whose spelling repeats an argument."""
+    used = {node.name for node in walk(*model.formulas) if isinstance(node, Function)}
+    calls, helpers = {}, ""
+    for name in sorted(used | {"sqrt"}):
+        operator = OPERATORS[name]
+        places = ", ".join(["{0}", "{1}"][: operator.arity])
+        calls[name] = operator.c if is_c else operator.python or f"np.{name}({places})"
+        if re.search(r"({\d}).*\1", calls[name]):
+            parameters = places.format(*("double " * is_c + each for each in "ab"))
+            helper, body = _C_HELPER if is_c else _PYTHON_HELPER, calls[name].format(*"ab")
+            helpers += helper.format(name=name, parameters=parameters, body=body)
+            calls[name] = f"{'madgp_' * is_c}{name}({places})"
+    return calls, helpers
 
 
 def _assignments(
@@ -134,14 +136,15 @@ def python_module(model: Model, clamps: bool) -> str:
         prediction = "np.array(OUTPUTS)[outputs(X).argmax(axis=1)]"
     else:
         prediction = "outputs(X)[:, 0]" if len(model.names) == 1 else "outputs(X)"
+    calls, helpers = _spellings(model, is_c=False)
     return _PYTHON.format(
         title=_title(model),
         columns=list(model.context.columns),
         outputs=list(model.outputs),
         box=_PYTHON_BOX.format(*_box_and_defaults(model)) if clamps else "",
         clamp=_PYTHON_CLAMP if clamps else "",
-        rules="".join(f"{rule}\n\n" for rule in _rules(model, _PYTHON_RULES)),
-        statements="".join(f"    {line}\n" for line in _assignments(model, _NUMPY, None, "")),
+        rules=helpers,
+        statements="".join(f"    {line}\n" for line in _assignments(model, calls, None, "")),
         prediction=prediction,
     )
 
@@ -154,7 +157,8 @@ def _c_string(text: object) -> str:
 
 def c_source(model: Model, clamps: bool) -> str:
     arrays = (", ".join(map(repr, numbers)) for numbers in _box_and_defaults(model))
-    lines = _assignments(model, {"abs": "fabs({0})"}, "pow", "const double ")
+    calls, helpers = _spellings(model, is_c=True)
+    lines = _assignments(model, calls, "pow", "const double ")
     source = _C.format(
         title=_title(model),
         column_count=len(model.context.columns),
@@ -162,7 +166,7 @@ def c_source(model: Model, clamps: bool) -> str:
         columns=", ".join(map(_c_string, model.context.columns)),
         outputs=", ".join(map(_c_string, model.outputs)),
         clamp=_C_CLAMP.format(*arrays) if clamps else "",
-        rules="".join(f"{rule}\n" for rule in _rules(model, _C_RULES)),
+        rules=helpers,
         statements="".join(
             f"    {line};\n" for line in lines + ["(void)x"] * (not model.used_columns)
         ),

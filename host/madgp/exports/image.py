@@ -3,12 +3,10 @@
 import json
 
 from madgp.errors import MadgpError
-from madgp.formulas.assembler import assemble
-from madgp.formulas.expression import Expression, Variable, rewrite
 from madgp.formulas.primitives import find_primitives
-from madgp.models.core_form import core_outputs
 from madgp.models.model import Model
 from madgp_golden import wire
+from madgp_golden.program import LEFT, RIGHT, VARIABLE, kind_of, operand, payload_of
 from madgp_golden.recipe import PrimitiveSet
 
 FORMAT = "madgp-image"
@@ -19,16 +17,14 @@ def program_image(model: Model) -> str:
     primitives = find_primitives(model.context.primitives)
     if not isinstance(primitives, PrimitiveSet):
         raise MadgpError("no core has the 'exact' primitives: fit with a set such as mad10")
+    program, conditioning, units = model.core
     addresses: dict[int, int] = {}
-
-    def place(node: Expression) -> Expression:
-        if isinstance(node, Variable):
-            return Variable(addresses.setdefault(node.index, len(addresses)))
-        return node
-
-    expressions, units = core_outputs(model.linear)
-    lines = wire.encode_program(assemble([rewrite(each, place) for each in expressions]))
-    columns, conditioning = model.context.columns, model.linear.conditioning
+    placed, columns = program.copy(), model.context.columns
+    for line in placed:
+        for side in (side for side in (LEFT, RIGHT) if kind_of(line[side]) == VARIABLE):
+            address = addresses.setdefault(payload_of(line[side]), len(addresses))
+            line[side] = operand(VARIABLE, address)
+    lines = wire.encode_program(placed)
     image = {
         "format": FORMAT,
         "version": VERSION,

@@ -8,25 +8,22 @@ import builtins
 import keyword
 import re
 from collections.abc import Sequence
-from functools import cmp_to_key
+from functools import cache, cmp_to_key
 from typing import Any
 
 import sympy
 
-from madgp.exports.infix import Dialect, exact_number, feature_names
+from madgp.exports.text import feature_names
+from madgp.formulas.nodes import Column, Function, Node, Product, Sum
+from madgp.formulas.operators import OPERATORS
+from madgp.formulas.printing import Dialect, exact_number
 from madgp.formulas.simple_numbers import SIMPLE_NUMBERS
 from madgp.models.model import Model
-from madgp.models.notation import Column, Function, Node, Product, Sum
-from madgp.numerics.arrays import LARGEST
 
 Expr = Any
 
-_TEMPLATES = {
-    "abs": "Abs({0})",
-    "safe_log": "Piecewise((log({0}), {0} > 0), ({0}, True))",
-    "safe_div": "Piecewise((({0})/({1}), Ne({1}, 0)), (1, True))",
-    "saturate": f"Max(Min({{0}}, {LARGEST!r}), {-LARGEST!r})",
-}
+_TEMPLATES = {name: operator.sympy for name, operator in OPERATORS.items()}
+_OPERANDS = sympy.symbols("a b")
 _LATEX_ESCAPES = str.maketrans(
     {character: "\\" + character for character in "#$%&_{}"}
     | {"\\": r"\textbackslash{}", "^": r"\^{}", "~": r"\~{}", "\n": " ", "\r": " "}
@@ -51,21 +48,19 @@ def _joined(kind: Any, args: list[Expr]) -> Expr:
     return kind(*numbers, *others, evaluate=False)
 
 
-def _function(name: str, *args: Expr) -> Expr:
-    x = args[-1]
-    match name:
-        case "safe_log":
-            positive = sympy.Gt(x, 0, evaluate=False)
-            return sympy.Piecewise((_function("log", x), positive), (x, True), evaluate=False)
-        case "safe_div":
-            ratio = sympy.Mul(args[0], sympy.Pow(x, -1, evaluate=False), evaluate=False)
-            return sympy.Piecewise(
-                (ratio, sympy.Ne(x, 0, evaluate=False)), (1, True), evaluate=False
-            )
-        case "saturate":
-            capped = sympy.Min(x, _number(LARGEST), evaluate=False)
-            return sympy.Max(capped, _number(-LARGEST), evaluate=False)
-    return getattr(sympy, "Abs" if name == "abs" else name)(x, evaluate=False)
+@cache
+def _pattern(name: str) -> Expr:
+    operands = _OPERANDS[: OPERATORS[name].arity]
+    spelling = _TEMPLATES[name].format(*operands)
+    return sympy.sympify(spelling) if spelling else getattr(sympy, name)(*operands)
+
+
+def _filled(pattern: Expr, args: Sequence[Expr]) -> Expr:
+    if not pattern.free_symbols or pattern.is_Symbol:
+        return args[_OPERANDS.index(pattern)] if pattern.is_Symbol else pattern
+    parts = [_filled(part, args) for part in pattern.args]
+    is_pair = isinstance(pattern, sympy.Tuple)
+    return pattern.func(*parts) if is_pair else pattern.func(*parts, evaluate=False)
 
 
 def _as_sympy(node: Node, columns: Sequence[Expr]) -> Expr:
@@ -85,7 +80,7 @@ def _as_sympy(node: Node, columns: Sequence[Expr]) -> Expr:
                 ]
                 return _joined(sympy.Mul, [*sympy.Mul.make_args(_number(coefficient)), *powers])
             case Function(name, args):
-                return _function(name, *map(convert, args))
+                return _filled(_pattern(name), list(map(convert, args)))
         return _number(node)
 
     return convert(node)

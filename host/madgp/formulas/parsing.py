@@ -4,41 +4,32 @@ import ast
 import math
 import re
 from collections.abc import Sequence
+from functools import cache
 
-from madgp.data.columns import listed
-from madgp.errors import MadgpError
-from madgp.formulas.expression import Constant, Expression, Variable, call, raised
-from madgp_golden.operators import BY_LABEL, Op
+from madgp.errors import MadgpError, listed
+from madgp.formulas.nodes import Column, Function, Node, call, map_columns, raised
+from madgp.formulas.operators import INDEX, OPERATORS
 
 MAX_CHARACTERS = 100_000
 
 # A number comes first, so that the e of 1e5 is no name.
 _WORD = re.compile(r"(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|`((?:[^`]|``)*)`|([^\W\d]\w*)")
-_BINARY = {ast.Add: Op.ADD, ast.Sub: Op.SUB, ast.Mult: Op.MUL, ast.Div: Op.DIV}
-_FUNCTIONS = BY_LABEL | {"safe_log": Op.LOG, "safe_div": Op.DIV}
+_BINARY = {ast.Add: "add", ast.Sub: "sub", ast.Mult: "mul", ast.Div: "div"}
 
 
-def _power(base: Expression, exponent: Expression) -> Expression:
-    if not isinstance(exponent, Constant) or not (2 * exponent.value).is_integer():
-        return call(Op.EXP, call(Op.MUL, exponent, call(Op.LOG, base)))
-    count = abs(exponent.value)
-    if not count.is_integer():
-        base, count = call(Op.SQRT, base), 2 * count
-    return raised(base, int(math.copysign(count, exponent.value))) if count else Constant(1.0)
-
-
-def _exponent(node: ast.expr, written: Expression) -> Expression:
-    """A fraction such as 3/2 is one number."""
-    match node:
-        case ast.BinOp(ast.Constant(int(above)), ast.Div(), ast.Constant(int(beneath))) if beneath:
-            written = Constant(above / beneath)
-    if isinstance(written, Constant) and abs(written.value) > 256:
+def _power(base: Node, exponent: Node) -> Node:
+    match exponent:
+        case Function("div", (float(above), float(beneath))) if beneath:  # 3/2 is one number
+            exponent = above / beneath
+    if not isinstance(exponent, float):
+        return call("pow", base, exponent)
+    if abs(exponent) > 256:
         raise ValueError("a constant exponent may be at most 256")
-    return written
+    return raised(base, exponent) if exponent else 1.0
 
 
-def parse(text: str, columns: Sequence[str]) -> Expression:
-    """A name that is no plain word goes in backticks."""
+def parse(text: str, columns: Sequence[str]) -> Node:
+    """The formula in the order in which it is written. An unusual name goes in backticks."""
     names: list[str] = []
 
     def hide(match: re.Match[str]) -> str:
@@ -47,39 +38,33 @@ def parse(text: str, columns: Sequence[str]) -> Expression:
         names.append(match[2] or match[1].replace("``", "`"))
         return f" _{len(names) - 1} "
 
-    def convert(node: ast.expr) -> Expression:
+    def convert(node: ast.expr) -> Node:
         match node:
             case ast.Constant(int(number) | float(number)):
-                return Constant(float(number))
+                return float(number)
             case ast.Name(hidden):
                 name = names[int(hidden[1:])]
                 if name in columns:
-                    return Variable(columns.index(name))
+                    return Column(columns.index(name))
                 if name == "pi":
-                    return Constant(math.pi)
+                    return math.pi
                 raise ValueError(f"unknown column {name!r}: choose from {listed(columns)}")
             case ast.UnaryOp(ast.UAdd(), operand):
                 return convert(operand)
             case ast.UnaryOp(ast.USub(), operand):
                 inner = convert(operand)
-                if isinstance(inner, Constant):
-                    return Constant(-inner.value)
-                return call(Op.SUB, Constant(0.0), inner)
+                return -inner if isinstance(inner, float) else call("sub", 0.0, inner)
             case ast.BinOp(left, ast.Pow(), right):
-                return _power(convert(left), _exponent(right, convert(right)))
+                return _power(convert(left), convert(right))
             case ast.BinOp(left, op, right) if type(op) in _BINARY:
                 return call(_BINARY[type(op)], convert(left), convert(right))
             case ast.Call(ast.Name(hidden), args, []):
                 name = names[int(hidden[1:])]
-                if name == "saturate" and len(args) == 1:  # as every primitive does
-                    return convert(args[0])
-                if name not in _FUNCTIONS:
-                    raise ValueError(
-                        f"unknown operator {name!r}: choose from {', '.join(BY_LABEL)}"
-                    )
-                if len(args) != (function := _FUNCTIONS[name]).arity:
-                    raise ValueError(f"{name} takes {function.arity} arguments, not {len(args)}")
-                return call(function, *map(convert, args))
+                if name not in OPERATORS:
+                    raise ValueError(f"unknown operator {name!r}: choose from {', '.join(INDEX)}")
+                if len(args) != (arity := OPERATORS[name].arity):
+                    raise ValueError(f"{name} takes {arity} arguments, not {len(args)}")
+                return call(name, *map(convert, args))
         raise ValueError("use only numbers, columns, operators such as sin(x0), and + - * / **")
 
     try:
@@ -93,3 +78,13 @@ def parse(text: str, columns: Sequence[str]) -> Expression:
     except (ValueError, OverflowError) as error:
         problem = str(error)
     raise MadgpError(f"cannot read the formula {text[:80]!r}: {problem}")
+
+
+@cache
+def table_formula(text: str) -> Node:
+    """From the table of operators, with a, b and r as columns 0, 1 and 2."""
+    return parse(text, ["a", "b", "r"])
+
+
+def applied(text: str, args: Sequence[Node]) -> Node:
+    return map_columns(table_formula(text), lambda column: args[column.position])

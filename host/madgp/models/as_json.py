@@ -4,13 +4,16 @@ from typing import Any
 
 import numpy as np
 
-from madgp.formulas.expression import Call, Constant, Expression, Variable
-from madgp.formulas.formula import Conditioning, Formula
-from madgp.models.discriminant import Discriminant
+from madgp.backends.core import Core
+from madgp.data.view import Conditioning
+from madgp.finishing.discriminant import Discriminant
+from madgp.formulas.nodes import Column, Function, Node, Product, Sum
+from madgp.formulas.operators import OPERATORS
 from madgp.models.model import Context, Model
-from madgp.models.notation import FUNCTIONS, Column, Function, Node, Product, Sum
 from madgp.numerics.arrays import LARGEST, Array
-from madgp_golden.operators import BY_LABEL
+from madgp_golden import program
+from madgp_golden.operators import BY_LABEL, Op
+from madgp_golden.program import CENTRED, CONSTANT, KEEP, REGISTER, VARIABLE, Program
 
 Json = Any
 
@@ -28,25 +31,31 @@ def _node_to_json(node: Node) -> Json:
     return node
 
 
-def _term_to_json(term: Expression) -> Json:
-    if isinstance(term, Call):
-        return [term.op.label, *map(_term_to_json, term.args)]
-    return ["column", term.index] if isinstance(term, Variable) else float(term.value)
+def _operand_to_json(source: int) -> Json:
+    kind, payload = program.kind_of(source), program.payload_of(source)
+    if kind == CONSTANT:
+        return float(np.uint32(payload).view(np.float32))
+    return f"{'x' if kind == VARIABLE else 'r'}{payload}"
+
+
+def core_to_json(core: Core) -> Json:
+    lines = [
+        [Op(op).label, f"r{to}", _operand_to_json(left), _operand_to_json(right), emit != KEEP]
+        for op, to, left, right, emit in core.program.tolist()
+    ]
+    return {"program": lines, "units": core.units.tolist()}
 
 
 def model_to_json(model: Model) -> Json:
-    linear, discriminant = model.linear, model.discriminant
+    discriminant = model.discriminant
     return {
-        "size": int(linear.size),
-        "error": min(float(linear.error), LARGEST),
+        "size": int(model.size),
+        "error": min(float(model.error), LARGEST),
         "names": model.names,
         "formulas": list(map(_node_to_json, model.formulas)),
         "defaults": model.defaults.tolist(),
-        "terms": list(map(_term_to_json, linear.terms)),
-        "coefficients": linear.coefficients.tolist(),
-        "intercepts": linear.intercepts.tolist(),
         "discriminant": discriminant and {k: v.tolist() for k, v in vars(discriminant).items()},
-    }
+    } | core_to_json(model.core)
 
 
 def finite_array(numbers: Json, *shape: int) -> Array:
@@ -64,50 +73,53 @@ def texts(values: Json) -> tuple[str, ...]:
     return tuple(map(str, values))
 
 
-def _node_from_json(value: Json, columns: range) -> Node:
+def node_from_json(value: Json, columns: range) -> Node:
     match value:
-        case ["column", position, shift]:
-            return Column(columns.index(position), _number(shift))
+        case ["column", position, *shift]:
+            return Column(columns.index(position), *map(_number, shift))
         case ["sum", _, *_]:
-            return Sum(tuple(_node_from_json(part, columns) for part in value[1:]))
+            return Sum(tuple(node_from_json(part, columns) for part in value[1:]))
         case ["product", coefficient, *factors]:
             powers = tuple(
-                (_node_from_json(base, columns), _number(power)) for base, power in factors
+                (node_from_json(base, columns), _number(power)) for base, power in factors
             )
             return Product(_number(coefficient), powers)
-        case [name, *args] if name in FUNCTIONS and len(args) == 1 + (name == "safe_div"):
-            return Function(name, tuple(_node_from_json(arg, columns) for arg in args))
+        case [name, *args] if len(args) == OPERATORS[name].arity:
+            return Function(name, tuple(node_from_json(arg, columns) for arg in args))
     return _number(value)
 
 
-def _term_from_json(value: Json, columns: range) -> Expression:
-    match value:
-        case ["column", position]:
-            return Variable(columns.index(position))
-        case [name, *args] if len(args) == BY_LABEL[name].arity:
-            return Call(BY_LABEL[name], tuple(_term_from_json(arg, columns) for arg in args))
-    return Constant(_number(value))
+def _program_from_json(lines: Json, columns: range, outputs: int) -> Program:
+    """A back end trusts a program, so this one must read only what exists."""
+    registers = {f"r{number}": number for number in range(program.REGISTERS)}
+    known = {f"x{column}": program.operand(VARIABLE, column) for column in columns}
+    code = []
+    for name, to, left, right, is_output in lines:
+        sources = [known[s] if isinstance(s, str) else program.constant(s) for s in (left, right)]
+        code.append([BY_LABEL[name], registers[to], *sources, CENTRED if is_output else KEEP])
+        known[to] = program.operand(REGISTER, registers[to])
+    array = np.array(code, np.int64).reshape(-1, program.FIELDS)
+    if np.count_nonzero(array[:, program.EMIT]) != outputs:
+        raise ValueError("the program has other outputs than the model")
+    return array
 
 
 def model_from_json(entry: Json, context: Context, conditioning: Conditioning) -> Model:
     columns, names = range(len(context.columns)), texts(entry["names"])
-    terms = tuple(_term_from_json(term, columns) for term in entry["terms"])
-    linear = Formula(
-        conditioning,
-        terms,
-        finite_array(entry["coefficients"], len(names), len(terms)),
-        finite_array(entry["intercepts"], len(names)),
-        int(entry["size"]),
-        _number(entry["error"]),
-    )
-    formulas = tuple(
-        _node_from_json(f, columns) for f, _ in zip(entry["formulas"], names, strict=True)
-    )
+    code = _program_from_json(entry["program"], columns, len(names))
+    formulas = (node_from_json(f, columns) for f, _ in zip(entry["formulas"], names, strict=True))
     discriminant, outputs = None, len(names)
     if head := entry["discriminant"]:
         outputs, width = len(context.classes), len(names) + 1
         squared = finite_array(head["squared"], outputs, len(head["squared"][0]), width)
         discriminant = Discriminant(finite_array(head["linear"], outputs, width), squared)
     return Model(
-        context, names, formulas, linear, finite_array(entry["defaults"], outputs), discriminant
+        context,
+        names,
+        formulas=tuple(formulas),
+        core=Core(code, conditioning, finite_array(entry["units"], len(names))),
+        size=int(entry["size"]),
+        error=_number(entry["error"]),
+        defaults=finite_array(entry["defaults"], outputs),
+        discriminant=discriminant,
     )

@@ -6,11 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from madgp.formulas.formula import Formula
-from madgp.models import notation
-from madgp.models.core_form import core_values
-from madgp.models.discriminant import Discriminant
-from madgp.models.notation import Column, Node
+from madgp.finishing.formula import Finished
+from madgp.formulas import nodes
 from madgp.numerics.arrays import Array
 from madgp_golden.recipe import PrimitiveSet
 
@@ -30,13 +27,9 @@ class Context:
 
 
 @dataclass(frozen=True, eq=False)
-class Model:
+class Model(Finished):
     context: Context
-    names: tuple[str, ...]  # of the targets or features
-    formulas: tuple[Node, ...]  # one for each name
-    linear: Formula  # the same, as the search and a core see them
-    defaults: Array  # for each output, what stands in where even a clamped row has no value
-    discriminant: Discriminant | None = None  # with it, the outputs are the classes' scores
+    names: tuple[str, ...]  # of the formulas
 
     @property
     def outputs(self) -> tuple[Any, ...]:
@@ -44,8 +37,7 @@ class Model:
 
     @property
     def used_columns(self) -> list[int]:
-        nodes = (node for formula in self.formulas for node in notation.walk(formula))
-        return sorted({node.position for node in nodes if isinstance(node, Column)})
+        return sorted(nodes.columns_of(self.formulas))
 
     def clamps(self, undefined: str) -> bool:
         """A classifier always does, since it must name a class."""
@@ -67,7 +59,7 @@ class Model:
 
     def _compute(self, X: Array) -> Array:
         if self.context.deploy == "same":
-            values = core_values(self.linear, X, self.context.primitives)
+            values = self.core.columns(X, self.context.primitives).T
         else:
-            values = notation.values(self.formulas, X)
+            values = nodes.values(self.formulas, X)
         return values if self.discriminant is None else self.discriminant.scores(values)

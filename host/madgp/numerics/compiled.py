@@ -9,9 +9,11 @@ import hashlib
 import os
 import re
 import sys
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cache
+from itertools import count
 from pathlib import Path
 from types import ModuleType
 from typing import Any, TypeVar, cast
@@ -34,6 +36,7 @@ INT, FLOAT = np.int64, np.float64
 
 # Without reference counts, passing an array costs nothing. Dividing by zero must not raise.
 OPTIONS = {"_nrt": False, "error_model": "numpy"}
+_NAMESAKES: dict[tuple[str, str], "count[int]"] = defaultdict(count)
 
 
 def record(**fields: Any) -> np.dtype[Any]:
@@ -43,8 +46,22 @@ def record(**fields: Any) -> np.dtype[Any]:
 
 def shared(function: Function) -> Function:
     """Let compiled code call `function`. Called from Python, it stays plain Python."""
+    if "<" in function.__qualname__:  # machine code tells lambdas and closures apart only by name
+        function.__qualname__ += f"_{next(_NAMESAKES[function.__module__, function.__qualname__])}"
     register_jitable(**OPTIONS)(function)
     return function
+
+
+def switch(module: str, signature: str, statement: str, cases: Sequence[Any]) -> Any:
+    """A shared function that runs `statement`, in which `{}` is the case that `index` names.
+
+    Compiled code cannot index a list of functions, so the branches are written out.
+    """
+    scope = {"__name__": module} | {f"case{i}": case for i, case in enumerate(cases)}
+    tests = [f"elif index == {i}" for i in range(len(cases) - 1)] + ["else"]
+    branches = (f" {test}:\n  {statement.format(f'case{i}')}\n" for i, test in enumerate(tests))
+    exec(f"def {signature}:\n" + "".join(branches).replace("elif", "if", 1), scope)
+    return shared(cast(Any, scope[signature.partition("(")[0]]))
 
 
 for _function in (

@@ -1,4 +1,6 @@
-"""Least squares with every sum in a fixed order, which no BLAS would promise."""
+"""Sums of products and their eliminations, in a fixed order, which no BLAS would promise."""
+
+from collections.abc import Callable
 
 import numpy as np
 
@@ -46,29 +48,77 @@ def all_groups(products: Array) -> Array:
 
 
 @shared
-def _eliminate(matrix: Array, count: int, norms: Array) -> None:
-    for k in range(count):
-        is_novel = matrix[k, k] > _LEAST_NOVELTY * norms[k]
-        inverse = 1.0 / matrix[k, k] if is_novel else 0.0
-        for i in range(len(matrix)):
-            ratio = matrix[i, k] * inverse
-            if i != k:
-                for j in range(len(matrix)):
-                    matrix[i, j] -= ratio * matrix[k, j]
-                matrix[i, k] = ratio
-        for j in range(len(matrix)):
-            matrix[k, j] *= inverse
-        matrix[k, k] = -inverse
+def sweep(matrix: Array, k: int, size: int, pivot: Array) -> None:
+    """Take column k into a regression of all the others, or out of it if it is in.
 
-
-def sweep(products: Array, count: int, damping: float = 0.0) -> Array:
-    """Regress the later columns on the first `count`.
-
-    The result's upper left is minus the inverse, its upper right the coefficients, and its lower
-    right the residuals' products.
+    Among the columns that are in, the matrix holds minus the inverse of their products; between
+    those and the rest, the coefficients; and among the rest, the products of the residuals.
     """
-    matrix = products.copy()
-    norms = np.diagonal(products)[:count].copy()
+    inverse = 1.0 / matrix[k, k]
+    for j in range(size):
+        pivot[j] = matrix[k, j]
+    for i in range(size):
+        ratio, row = pivot[i] * inverse, matrix[i]
+        for j in range(size):
+            row[j] -= ratio * pivot[j]
+    for j in range(size):
+        matrix[k, j] = matrix[j, k] = pivot[j] * abs(inverse)
+    matrix[k, k] = -inverse
+
+
+@shared
+def _sweep_novel(matrix: Array, norms: Array, pivot: Array) -> None:
+    for k in range(len(norms)):
+        if matrix[k, k] > _LEAST_NOVELTY * norms[k]:
+            sweep(matrix, k, len(matrix), pivot)
+        else:
+            for j in range(len(matrix)):
+                matrix[k, j] = matrix[j, k] = 0.0
+
+
+def regressed(products: Array, count: int, damping: float = 0.0) -> Array:
+    """With the first `count` columns swept."""
+    matrix, norms = products.copy(), np.diagonal(products)[:count].copy()
     matrix[range(count), range(count)] += damping * norms
-    on_cpu(_eliminate)(matrix, count, norms)
+    on_cpu(_sweep_novel)(matrix, norms, np.empty(len(matrix)))
     return matrix
+
+
+def hold_at_zero(matrix: Array, k: int) -> None:
+    """Take a swept column out for good."""
+    on_cpu(sweep)(matrix, k, len(matrix), np.empty(len(matrix)))
+    matrix[k] = matrix[:, k] = 0.0
+
+
+def _triangular(lanes: int) -> tuple[Callable[..., None], Callable[..., None]]:
+    """For so many systems at once, whose entries lie side by side. A sixth of sweeping's work."""
+
+    @shared
+    def eliminate(matrix: Array, floors: Array, count: int, rows: int, columns: int) -> None:
+        """Gaussian elimination of the upper triangle. A pivot becomes its inverse, or 0."""
+        for k in range(count):
+            source, own = matrix[k], k * lanes
+            for lane in range(own, own + lanes):
+                source[lane] = 1.0 / source[lane] if source[lane] > floors[k] else 0.0
+            for i in range(k + 1, rows):
+                ratios, to, above = matrix[i, own:], matrix[i, i * lanes :], source[i * lanes :]
+                for lane in range(lanes):
+                    ratios[lane] = above[lane] * source[own + lane]
+                for j in range(columns - i):
+                    for lane in range(lanes):
+                        to[j * lanes + lane] -= ratios[lane] * above[j * lanes + lane]
+
+    @shared
+    def substitute(matrix: Array, count: int, column: int, solution: Array) -> None:
+        for k in range(count - 1, -1, -1):
+            for lane in range(lanes):
+                rest = matrix[k, column * lanes + lane]
+                for j in range(k + 1, count):
+                    rest -= matrix[k, j * lanes + lane] * solution[j * lanes + lane]
+                solution[k * lanes + lane] = rest * matrix[k, k * lanes + lane]
+
+    return eliminate, substitute
+
+
+eliminate, substitute = _triangular(1)
+eliminate_groups, substitute_groups = _triangular(GROUPS)

@@ -136,3 +136,34 @@ def tanh(x: float) -> float:
     less_one = power * excess + (power - 1.0)
     value = less_one / (less_one + 2.0)
     return -value if x < 0 else value
+
+
+@shared
+def atan(x: float) -> float:
+    """A rough angle, corrected by the sine of what it lacks."""
+    x = min(max(x, -1e100), 1e100)
+    cosine = 1.0 / math.sqrt(1.0 + x * x)
+    angle = 3.0 * x * cosine / (2.0 + cosine)
+    for _ in range(3):
+        angle += cosine * (x * cos(angle) - sin(angle))
+    return angle
+
+
+@shared
+def divide(a: float, b: float) -> float:
+    """By the primitives' rule, a/0 is 1."""
+    return a / b if b != 0 else 1.0
+
+
+@shared
+def whole_power(x: float, exponent: int) -> float:
+    product = 1.0
+    for _ in range(abs(exponent)):
+        product *= x
+    return product if exponent >= 0 else divide(1.0, product)
+
+
+@shared
+def power(x: float, exponent: float) -> float:
+    """Anything below 1e-300 counts as that."""
+    return exp(exponent * log(max(x, 1e-300)))

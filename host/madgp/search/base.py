@@ -1,35 +1,24 @@
 """What an estimator needs from a search."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
 
-from madgp.data.rows import NOWHERE, Places, Rows
-from madgp.formulas.formula import Formula
-from madgp.search.losses import Loss
-from madgp_golden.operators import Op
+from madgp.formulas.nodes import Node
+from madgp.search.linear import LinearModel
+from madgp.search.problem import Problem
+from madgp.search.settings import Settings
 
 UNFIT = 1e300  # the error or fitness of what could not be fitted
 
-Snapshot = dict[str, NDArray[Any]]
-"""A search's whole state, as plain arrays that `numpy.savez` can hold without pickling."""
 
+class Snapshot(NamedTuple):
+    """A search's state."""
 
-@dataclass(frozen=True)
-class Settings:
-    """The user's choices. None takes the search's own default."""
-
-    seed: int  # from 0 to 2**63 − 1
-    operators: frozenset[Op] | None = None
-    population_size: int | None = None
-    max_size: int | None = None
-    selection: str = "tournament"
-    search_rows: int | Literal["auto", "all"] = "auto"
-    tune_constants: bool = True
-    loss: str = "squared"
-    prunes: bool = False  # whether each of several targets drops the terms that it does not need
+    lasting: dict[str, Any]  # its formulas and counters as JSON, which every later release reads
+    arrays: dict[str, NDArray[Any]]  # the rest, which only the very same code reads
 
 
 class Progress(NamedTuple):
@@ -41,13 +30,26 @@ class Progress(NamedTuple):
     operations: int  # operators × rows evaluated since generation 0
 
 
-class Outcome(NamedTuple):
-    front: list[Formula]  # by rising size and falling error, each refitted on all rows
-    best: int  # the chosen one's place in `front`
-    rows: Rows  # on which they were fitted
-    loss: Loss = Loss()
-    notable: Places = NOWHERE  # those of the rows that any sample must hold
-    learner: Any = None  # the paper search's outside learner, fitted on the winner
+class Candidate(NamedTuple):
+    terms: tuple[Node, ...]
+    whole: Node  # the first target
+    link: int
+    loss: int  # its place among the problem's
+    is_linear: bool  # whether the target is a sum of the terms
+    log_error: float  # as the search compares it
+    cost: float
+    is_exact: bool  # as far as the search could resolve
+
+
+class Archive(NamedTuple):
+    """What a search has found, in the user's columns."""
+
+    problem: Problem
+    settings: Settings  # with the search's own defaults filled in
+    candidates: Sequence[Candidate] = ()
+    parsimony: float = 0.0  # the fall in log error that a nat must bring
+    settled: LinearModel | None = None  # the paper search's one model, as its learner fitted it
+    learner: Any = None  # its outside learner
 
 
 class Search(ABC):
@@ -70,12 +72,12 @@ class Search(ABC):
         """Run one generation."""
 
     @abstractmethod
-    def outcome(self) -> Outcome:
+    def archive(self) -> Archive:
         """The models so far. This leaves the state as it is, and needs at least one step."""
 
-    def outcome_for_validation(self) -> Outcome:
-        """As `outcome`, but without a look at the rows that the search was told to hold out."""
-        return self.outcome()
+    def archive_for_validation(self) -> Archive:
+        """As `archive`, but without a look at the rows that the search was told to hold out."""
+        return self.archive()
 
     @abstractmethod
     def snapshot(self) -> Snapshot: ...

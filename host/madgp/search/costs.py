@@ -1,11 +1,10 @@
 """What a formula costs: the nats that it takes to describe to someone who knows science.
 
 A formula is worth its cost if it raises the rows' log-likelihood by more. The search prices genes
-from this table, and finishing prices whole formulas.
+from these figures and the table of operators, and finishing prices whole formulas.
 """
 
 from madgp.numerics import portable
-from madgp_golden.operators import Op
 
 COLUMN = 1.25
 NUMBER = 1.5  # one that was fitted
@@ -15,20 +14,6 @@ TERM = 2.0  # for the coefficient and the sum
 UNSEEN_CYCLE = 8.0  # for a wave of less than a turn over the rows, which can pass for any bend
 NO_DEPENDENCE = 5.0  # for a constant: people bring tables whose target depends on something
 OTHER_LOSS = 1.0  # for a loss other than the squared one
-OPERATORS = {
-    Op.ADD: 0.75,
-    Op.SUB: 0.75,
-    Op.MUL: 0.4,
-    Op.DIV: 0.75,
-    Op.AQ: 4.0,
-    Op.SIN: 4.0,
-    Op.COS: 4.0,
-    Op.EXP: 1.25,
-    Op.LOG: 1.25,
-    Op.SQRT: 1.5,
-    Op.TANH: 2.25,
-    Op.ABS: 1.5,
-}
 
 
 def column_cost(columns: int) -> float:

@@ -1,25 +1,19 @@
 """Genes: a term is a postfix row of them. A leaf's gene is also its operand in an instruction."""
 
-import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 from numpy.typing import NDArray
 
-from madgp.formulas.expression import Constant, Expression, Variable, call, raised
-from madgp.numerics import portable
+from madgp.formulas.nodes import Column, Node, call, raised
+from madgp.formulas.operators import INDEX, SEARCHABLE, Operator, interval_of, value_of
+from madgp.numerics import intervals
 from madgp.numerics.compiled import shared
-from madgp_golden.operators import Op
+from madgp.numerics.portable import whole_power
 from madgp_golden.program import (
     CONSTANT,
-    DEST,
-    EMIT,
-    LEFT,
-    OP,
     REGISTER,
-    RIGHT,
     VARIABLE,
-    Program,
     constant,
     kind_of,
     operand,
@@ -31,9 +25,47 @@ Genes = NDArray[np.int64]
 # Two more kinds: an operator, and raising to a whole power, which takes one subtree and not two.
 OPERATOR, POWER = REGISTER + 1, REGISTER + 2
 MAX_POWER = 8
+LARGEST_BOUND = 1e30  # well within float32
 
-ADD, SUB, MUL, DIV, AQ, SIN, COS, EXP, LOG, SQRT, TANH, ABS = (operand(OPERATOR, op) for op in Op)
+
+def gene_of(name: str) -> int:
+    return operand(OPERATOR, INDEX[name])
+
+
+def those(test: Callable[[Operator], object]) -> int:
+    """A set of operators, as a bit for each."""
+    bits = sum(1 << index for index, operator in enumerate(SEARCHABLE) if test(operator))
+    return int(np.uint64(bits).view(np.int64))
+
+
+def _needs_positive(operator: Operator) -> bool:
+    assert operator.interval
+    return operator.interval(-1.0, 1.0, 1.0, 1.0) == intervals.UNSAFE
+
+
+ADD, SUB, MUL, DIV, AQ = map(gene_of, ("add", "sub", "mul", "div", "aq"))
+EXP, LOG, SQRT = map(gene_of, ("exp", "log", "sqrt"))
 ZERO, ONE = constant(0.0), constant(1.0)
+BINARY = those(lambda operator: operator.arity == 2)
+PERIODIC = those(lambda operator: operator.period)
+NEEDS_POSITIVE = those(_needs_positive)
+# These bend where their argument is about 1.
+HAS_SCALE = those(lambda each: each.arity == 1 and each.degree is None) & ~NEEDS_POSITIVE
+
+
+@shared
+def is_among(gene: int, operators: int) -> bool:
+    return kind_of(gene) == OPERATOR and operators >> payload_of(gene) & 1 == 1
+
+
+@shared
+def is_sum(gene: int) -> bool:
+    return gene == ADD or gene == SUB  # noqa: SIM109
+
+
+@shared
+def is_product(gene: int) -> bool:
+    return gene == MUL or gene == DIV  # noqa: SIM109
 
 
 @shared
@@ -59,9 +91,7 @@ def exponent_of(gene: int) -> int:
 
 @shared
 def arity(gene: int) -> int:
-    if gene < ADD:
-        return 0
-    return 2 if gene <= AQ else 1
+    return 0 if kind_of(gene) < OPERATOR else 1 + is_among(gene, BINARY)
 
 
 @shared
@@ -84,67 +114,54 @@ def parent_of(genes: Genes, child: int, length: int) -> int:
 
 
 @shared
-def whole_power(x: float, exponent: int) -> float:
-    product = 1.0
-    for _ in range(abs(exponent)):
-        product *= x
-    return product if exponent >= 0 else apply_division(1.0, product)
-
-
-@shared
-def apply_division(a: float, b: float) -> float:
-    return a / b if b != 0 else 1.0
-
-
-@shared
 def apply(gene: int, a: float, b: float) -> float:
     """An operator or a power in float64, with the primitives' special values."""
-    if gene == ADD:
-        return a + b
-    if gene == SUB:
-        return a - b
-    if gene == MUL:
-        return a * b
-    if gene == DIV:
-        return apply_division(a, b)
-    if gene == AQ:
-        return a / math.sqrt(1.0 + b * b)
-    if gene == SIN:
-        return portable.sin(a)
-    if gene == COS:
-        return portable.cos(a)
-    if gene == EXP:
-        return portable.exp(a)
-    if gene == LOG:
-        return portable.log(a) if a > 0 else a
-    if gene == SQRT:
-        return math.sqrt(abs(a))
-    if gene == TANH:
-        return portable.tanh(a)
-    if gene == ABS:
-        return abs(a)
-    return whole_power(a, exponent_of(gene))
+    if kind_of(gene) == POWER:
+        return whole_power(a, exponent_of(gene))
+    return float(value_of(payload_of(gene), a, b))
 
 
 @shared
-def write_line(line: Program, gene: int, register: int, left: int, right: int, emit: int) -> None:
-    """Fill in the instruction of an operator's gene."""
-    line[OP], line[DEST], line[EMIT] = payload_of(gene), register, emit
-    line[LEFT], line[RIGHT] = left, right
+def bound(gene: int, low: float, high: float, b_low: float, b_high: float) -> intervals.Interval:
+    """The range of an operator or a power. It is empty, low > high, where that is not safe."""
+    if kind_of(gene) == POWER:
+        least, most = intervals.whole_power(low, high, exponent_of(gene))
+    else:
+        least, most = interval_of(payload_of(gene), low, high, b_low, b_high)
+    return (least, most) if least > -LARGEST_BOUND and most < LARGEST_BOUND else (1.0, -1.0)
 
 
-def decode(genes: Iterable[int]) -> Expression:
-    """The expression of one term."""
-    stack: list[Expression] = []
+def decode(genes: Iterable[int], variable: Callable[[int], Node] = Column) -> Node:
+    """The formula of one term."""
+    stack: list[Node] = []
     for gene in map(int, genes):
         if kind_of(gene) == CONSTANT:
-            stack.append(Constant(float(constant_of(gene))))
+            stack.append(float(constant_of(gene)))
         elif kind_of(gene) == VARIABLE:
-            stack.append(Variable(payload_of(gene)))
+            stack.append(variable(payload_of(gene)))
         elif kind_of(gene) == POWER:
-            stack.append(raised(stack.pop(), exponent_of(gene)))
+            stack.append(raised(stack.pop(), float(exponent_of(gene))))
         else:
             args = [stack.pop() for _ in range(arity(gene))]
-            stack.append(call(Op(payload_of(gene)), *reversed(args)))
+            stack.append(call(SEARCHABLE[payload_of(gene)].name, *reversed(args)))
     (term,) = stack
     return term
+
+
+def spelling(gene: int) -> str:
+    """How a file names a gene: `x0`, `2.5`, `^2` or `sin`."""
+    if kind_of(gene) == CONSTANT:
+        return repr(float(constant_of(gene)))
+    if kind_of(gene) == POWER:
+        return f"^{exponent_of(gene)}"
+    return (
+        f"x{payload_of(gene)}" if kind_of(gene) == VARIABLE else SEARCHABLE[payload_of(gene)].name
+    )
+
+
+def spelt(word: str) -> int:
+    if word in INDEX:
+        return gene_of(word)
+    if word[0] in "x^":
+        return operand(VARIABLE, int(word[1:])) if word[0] == "x" else power_gene(int(word[1:]))
+    return constant(float(word))

@@ -14,6 +14,9 @@ from madgp.numerics import portable
 from madgp.numerics.arrays import Array
 from madgp.numerics.portable import mean_of
 
+# A smaller error, as a share of a constant's, is the rounding of a table kept as float32.
+NEGLIGIBLE_ERROR = 1e-13
+
 Pilot = Callable[[Array], Array]
 """An earlier model's F, from rows × columns. Reweighting starts from it."""
 

@@ -11,13 +11,12 @@ from numpy.typing import NDArray
 from madgp.data.replicates import MergedRows
 from madgp.data.rows import MAX_TARGETS, NOWHERE, ArrayRows, Block, Places, Rows
 from madgp.data.sampling import NOTABLE, Sample, Split, greatest_rows
-from madgp.data.view import View, condition
+from madgp.data.view import Conditioning, View, condition
 from madgp.errors import MadgpError
-from madgp.formulas.formula import Conditioning
 from madgp.numerics.arrays import Array
 from madgp.numerics.portable import logs, mean_of, running_total, total, variance_of
-from madgp.search.base import Settings
 from madgp.search.losses import Loss, PoissonLoss, RelativeLoss, first_loss
+from madgp.search.settings import Settings
 
 SAMPLE_ROWS = 2**14
 SAMPLE_CELLS = 2**24
@@ -101,7 +100,7 @@ class Problem:
         lows, highs, differences = zip(*rows.map_blocks(partial(_survey, twins)), strict=True)
         all_ends = np.array([np.min(lows, axis=0), np.max(highs, axis=0)])
         ends, target_ends = np.hsplit(all_ends, [columns])
-        conditioning = condition(*ends)
+        self.conditioning = conditioning = condition(*ends)
 
         is_distinct = (twins == np.arange(columns)) | np.any(differences, axis=0)
         used = np.flatnonzero(is_distinct & (ends[0] < ends[1]))
@@ -113,7 +112,7 @@ class Problem:
             1.0 if raw.weights is None else total(raw.weights / len(raw.weights)),
         )
         self.sample = self.view(raw)
-        self.box = conditioning.apply(ends)[:, used]
+        self.box, self.variables = conditioning.apply(ends)[:, used], len(used)
         self.means = mean_of(self.sample.Y.T, self.sample.row_weights)
         self.deviations = np.sqrt(variance_of(self.sample.Y.T, self.sample.row_weights))
         self.effective_rows = self._effective_rows()
@@ -141,11 +140,14 @@ class Problem:
         other.notable = np.arange(len(self.notable))
         return other
 
-    def seeing(self, conditioning: Conditioning) -> Self:
-        """With every column, as a finished formula's terms see them."""
-        other, everything = copy.copy(self), np.arange(len(conditioning.shifts))
-        other.view = replace(self.view, conditioning=conditioning, used=everything)
-        other.sample = other.view(self.raw.first())
+    def in_users_columns(self, box: Array) -> Self:
+        """As a finished formula sees the rows, with this box in place of the rows' own."""
+        other, view, count = copy.copy(self), self.view, len(self.conditioning.shifts)
+        other.view = replace(view, conditioning=Conditioning.none(count), used=np.arange(count))
+        other.sample, other.box = other.view(self.raw.first()), np.zeros((2, count))
+        scales, shifts = self.conditioning.scales[view.used], self.conditioning.shifts[view.used]
+        with np.errstate(over="ignore"):
+            other.box[:, view.used] = np.nan_to_num(box / scales + shifts)
         return other
 
     def under(self, loss: Loss) -> Self:

@@ -12,6 +12,8 @@ WORTHWHILE_WORK = 2 * 10**10
 OLDEST_ARCHITECTURE = 75
 INSTALL = how_to_install("cuda")
 
+_PASSED: set[tuple[str, Primitives]] = set()
+
 
 def is_simulated() -> bool:
     """Whether NUMBA_ENABLE_CUDASIM is set, so that kernels run as plain Python."""
@@ -48,15 +50,21 @@ def would_gain(work: int, threads: int) -> bool:
 
 
 def open_cuda(primitives: Primitives) -> Backend:
-    """The back end, once it has passed its known-answer test."""
+    """The back end, once it has passed the self-test."""
     if not is_simulated() and (reason := obstacle()):
         raise MadgpError(reason)
     from madgp.backends.cuda.backend import CudaBackend
-    from madgp.backends.cuda.known_answers import check_once
+    from madgp.backends.cuda.kernels import WARP_ROWS
+    from madgp.backends.selftest import self_test
 
     if is_simulated():
         from madgp.backends.cuda.simulator import SimulatedEngine as Engine
     else:
         from madgp.backends.cuda.gpu import GpuEngine as Engine  # type: ignore[assignment]
-    check_once(Engine(), primitives)
-    return CudaBackend(primitives, Engine())
+    engine = Engine()
+    if (engine.name, primitives) not in _PASSED:
+        remedy = "use the cpu back end, or other releases of CUDA and numba-cuda"
+        rows = 5 * WARP_ROWS + 3
+        self_test(CudaBackend(primitives, Engine()), primitives, engine.name, remedy, rows)
+        _PASSED.add((engine.name, primitives))
+    return CudaBackend(primitives, engine)

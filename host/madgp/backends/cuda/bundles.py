@@ -14,8 +14,9 @@ from numba.core import cgutils
 from numpy.typing import NDArray
 
 from madgp.backends.lowering import INT32, Lowering, Value, lower_exact, needs_flushes
-from madgp.formulas.expression import Variable, call, compute
+from madgp.formulas.nodes import Column, call
 from madgp.formulas.primitives import Primitives
+from madgp.formulas.tape import Tape
 from madgp.numerics.compiled import Function
 from madgp_golden import interpreter
 from madgp_golden.floats import to_values
@@ -152,6 +153,6 @@ def operator_function(primitives: Primitives) -> Operator:
         if isinstance(primitives, PrimitiveSet):
             return interpreter.apply(primitives.recipes[op], *(left, right)[: op.arity])
         rows = np.array([left, right], np.float64).T
-        return to_values(compute(call(op, *map(Variable, range(op.arity))), rows))
+        return to_values(Tape([call(op.label, *map(Column, range(op.arity)))]).columns(rows)[0])
 
     return apply

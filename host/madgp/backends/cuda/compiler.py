@@ -12,11 +12,11 @@ from importlib.metadata import version
 from pathlib import Path
 from types import CellType, FunctionType, ModuleType, SimpleNamespace
 from typing import Any, NamedTuple
-from unittest import mock
 
 from cuda.bindings import nvjitlink
 from cuda.core import Linker, LinkerOptions, ObjectCode
 from numba import cuda, types
+from numba.cuda import dispatcher
 from numba.cuda.extending import intrinsic
 from numba.misc.appdirs import user_cache_dir  # GPU images seldom have platformdirs itself
 
@@ -135,10 +135,13 @@ def _make_ptx(kernel: Kernel, argument: Any, architecture: int) -> str:
     capability = divmod(architecture, 10)
     # Numba asks the driver for the capability of each device function, and then does not use it.
     target = SimpleNamespace(compute_capability=capability)
-    with mock.patch("numba.cuda.dispatcher.get_current_device", return_value=target):
+    ask_driver, dispatcher.get_current_device = dispatcher.get_current_device, lambda: target
+    try:
         ir, _ = cuda.compile(
             translate(kernel), (argument,), device=False, abi="numba", cc=capability, output="ltoir"
         )
+    finally:
+        dispatcher.get_current_device = ask_driver
     rounding = {"fma": False, "ftz": False, "prec_div": True, "prec_sqrt": True}
     code = ObjectCode.from_ltoir(ir)
     ptx = _link(code, "ptx", architecture, link_time_optimization=True, ptx=True, **rounding)

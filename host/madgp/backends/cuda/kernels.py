@@ -57,7 +57,7 @@ RANGES, VALUES, MOMENTS = 1, 2, 4
 
 _GAP = WARP * QUAD
 _BOTH_PANELS = 2 * PANEL
-_LAST_BINARY = max(int(op) for op in Op if op.arity == 2)
+_BINARY = np.uint64(sum(1 << op for op in Op if op.arity == 2))
 _ALL_LANES = 0xFFFF_FFFF
 # Under other names these keep the GPU's own instructions, which are right for values.
 _least, _greatest = min, max
@@ -139,7 +139,7 @@ def evaluator(primitives: Primitives) -> Kernel:
         for index in range(batch.lengths[job]):
             line = code[np.uint32(index)]  # unsigned, to spare the test for a negative index
             left = right = _fetch(line[LEFT], table, row, registers)
-            if line[OP] <= _LAST_BINARY:
+            if _BINARY >> np.uint64(line[OP]) & np.uint64(1):
                 right = _fetch(line[RIGHT], table, row, registers)
             values = apply(line[OP], left, right)
             store(registers, line[DEST] * BUNDLE, QUAD, values)

@@ -6,12 +6,11 @@ from pathlib import Path
 
 import pandas as pd
 
-from madgp.data.columns import listed
 from madgp.data.tables.header import find_column
 from madgp.data.tables.labels import as_categories, as_classes
 from madgp.data.tables.sources import Reading, read_table
 from madgp.data.tables.writing import write_table
-from madgp.errors import MadgpError
+from madgp.errors import MadgpError, listed
 
 __all__ = [
     "Reading",

@@ -4,8 +4,7 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
-from madgp.data.columns import listed
-from madgp.errors import MadgpError
+from madgp.errors import MadgpError, listed
 
 Row = Sequence[str]
 

@@ -7,7 +7,7 @@ from datetime import datetime
 import numpy as np
 import pandas as pd
 
-from madgp.data.columns import MAX_CATEGORIES, listed
+from madgp.data.columns import MAX_CATEGORIES
 from madgp.data.tables.cells import (
     MISSING,
     MISSING_NUMBER,
@@ -15,6 +15,7 @@ from madgp.data.tables.cells import (
     numeric_cells,
     text_cells,
 )
+from madgp.errors import listed
 
 _WHOLE = r"0|-?[1-9]\d{0,17}"
 

@@ -16,12 +16,12 @@ import pandas as pd
 from charset_normalizer import from_bytes
 from pandas.io.common import get_handle
 
-from madgp.data.columns import MAX_COLUMNS, check_distinct, check_width, listed
+from madgp.data.columns import MAX_COLUMNS, check_distinct, check_width
 from madgp.data.tables.cells import MISSING, is_text, numeric_cells, typed, word_cells
 from madgp.data.tables.exact import read_csv
 from madgp.data.tables.header import Row, places_of, rank_header, tidy
 from madgp.data.tables.labels import spelt
-from madgp.errors import MadgpError
+from madgp.errors import MadgpError, listed
 
 HEAD_ROWS = 50  # within which the header must stand
 _DELIMITERS = ",\t;|"

@@ -5,6 +5,7 @@ from typing import NamedTuple
 from madgp.errors import MadgpError
 
 LEAST_SQUARES, COORDINATE_DESCENT, GRADIENT_DESCENT = range(3)
+PUBLISHED_OPERATORS = frozenset({"add", "sub", "mul", "aq", "sin", "cos", "log", "exp", "abs"})
 
 
 class Learner(NamedTuple):

@@ -1,5 +1,6 @@
 """Runs one configuration's stages, generation by generation."""
 
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -7,21 +8,23 @@ from numpy.typing import NDArray
 
 from madgp.backends.base import Backend, Batch
 from madgp.data.rows import Rows
-from madgp.formulas.expression import Expression
-from madgp.numerics.arrays import Array
-from madgp.search.base import Outcome, Progress, Search, Settings, Snapshot
-from madgp.search.finish.tape import Tape
-from madgp.search.genes import OPERATOR
+from madgp.formulas.nodes import Node
+from madgp.formulas.operators import INDEX
+from madgp.search.base import Archive, Progress, Search, Snapshot
+from madgp.search.genes import gene_of, spelling, spelt
+from madgp.search.linear import LinearModel
 from madgp.search.paper import stages, state
-from madgp.search.paper.configurations import Configuration
-from madgp.search.paper.genome import OPERATORS, terms_of
+from madgp.search.paper.configurations import PUBLISHED_OPERATORS, Configuration
+from madgp.search.paper.genome import NOOP, terms_of
 from madgp.search.paper.halving import Predictor
 from madgp.search.paper.programs import longest_program
 from madgp.search.paper.state import Population, World
 from madgp.search.paper.table import TableMaker
 from madgp.search.paper.winner import refit_winner
 from madgp.search.paper.workspace import job_bytes, make_workspace
-from madgp_golden.program import operand
+from madgp.search.problem import Problem
+from madgp.search.settings import Settings
+from madgp.search.templates import templates
 
 
 class Evolution(Search):
@@ -30,7 +33,8 @@ class Evolution(Search):
     ) -> None:
         self._rows, self._backend, self._engine = rows, backend, backend.engine
         self._configuration = configuration
-        self._table_maker = TableMaker.of(rows, settings)
+        self._problem, self._settings = Problem(rows, settings), settings
+        self._table_maker = TableMaker.of(self._problem)
         self._rules = self._make_rules(settings)
         self.generation = 0
         backend.load_rows(rows, self._table_maker)
@@ -47,9 +51,7 @@ class Evolution(Search):
             make_workspace(engine, rules, jobs, genes),
         )
         self._world = World(engine.upload(self._rules), status, parents, children, workspace)
-        self._batch = Batch.empty(
-            engine, jobs, longest_program(genes, targets), 1 + genes + targets
-        )
+        self._batch = Batch.empty(engine, jobs, longest_program(genes, rules), 1 + genes + targets)
 
     @property
     def default_generations(self) -> int:
@@ -65,35 +67,41 @@ class Evolution(Search):
             self.generation, float(status.error), int(status.nodes), int(status.operations)
         )
 
-    def outcome(self) -> Outcome:
-        formula = refit_winner(self._best_terms(), self._rows, self._table_maker, self._rules[0])
-        return Outcome([formula], 0, self._rows)
+    def archive(self) -> Archive:
+        return self._holding(self._winner())
 
     def predictor(self) -> Predictor:
         """The best model so far, in arithmetic that is the same on every platform."""
-        (formula,) = self.outcome().front
-
-        def predict(X: Array) -> Array:
-            columns = Tape(formula.terms).columns(X)
-            parts = (
-                c[:, None] * slopes
-                for c, slopes in zip(columns, formula.coefficients.T, strict=True)
-            )
-            with np.errstate(all="ignore"):
-                return sum(parts, np.tile(formula.intercepts, (len(X), 1)))
-
-        return predict
+        winner = self._winner()
+        return lambda X: winner.values(X).T
 
     def snapshot(self) -> Snapshot:
-        arrays = {"status": self._world.status, **self._world.parents._asdict()}
-        return {name: self._engine.download(array) for name, array in arrays.items()}
+        download, parents = self._engine.download, self._world.parents
+        status, scores = download(self._world.status)[0], download(parents.scores)
+        spell = cache(lambda gene: "-" if gene == NOOP else spelling(gene))
+        genomes = [" ".join(map(spell, genome)) for genome in download(parents.genomes).tolist()]
+        lasting = {name: status[name].item() for name in state.STATUS.names or ()}
+        return Snapshot(lasting | {"population": genomes, "errors": scores["error"].tolist()}, {})
 
     def restore(self, snapshot: Snapshot) -> None:
-        upload, status = self._engine.upload, snapshot["status"].astype(state.STATUS)
-        self.generation = max(int(status[0].generation) - 1, 0)
-        scores = snapshot["scores"].astype(state.SCORE)
-        parents = Population(upload(snapshot["genomes"]), upload(scores))
+        lasting, upload = snapshot.lasting, self._engine.upload
+        status = np.array([tuple(lasting[name] for name in state.STATUS.names or ())], state.STATUS)
+        self.generation = max(lasting["generation"] - 1, 0)
+        read = cache(lambda word: NOOP if word == "-" else spelt(word))
+        genomes = np.array([list(map(read, text.split())) for text in lasting["population"]])
+        scores = np.zeros(len(genomes), state.SCORE)
+        scores["error"] = lasting["errors"]
+        parents = Population(upload(genomes), upload(scores))
         self._world = self._world._replace(status=upload(status), parents=parents)
+
+    def _winner(self) -> LinearModel:
+        return refit_winner(self._best_terms(), self._rows, self._table_maker, self._rules[0])
+
+    def _holding(self, model: LinearModel, learner: Any = None) -> Archive:
+        problem = self._problem.in_users_columns(self._problem.box)
+        problem.conditioning = problem.view.conditioning  # the search saw every column as it is
+        settled = model._replace(solution=model.numbers / problem.view.target_units)
+        return Archive(problem, self._settings, settled=settled, learner=learner)
 
     def _replace_population(self) -> None:
         self._make_children()
@@ -105,14 +113,16 @@ class Evolution(Search):
         for first in range(0, self._configuration.population, len(self._batch.lengths)):
             self._backend.run_jobs(stages.breed, self._batch, stages.score, self._world, first)
 
-    def _best_terms(self) -> list[Expression]:
+    def _best_terms(self) -> list[Node]:
         champion = self._engine.download(self._world.status)[0].champion
         return terms_of(self._engine.download(self._world.parents.genomes)[champion])
 
     def _make_rules(self, settings: Settings) -> NDArray[Any]:
         array = np.zeros(1, state.RULES)
         rules, table_maker, configuration = array[0], self._table_maker, self._configuration
-        functions = [operand(OPERATOR, op) for op in sorted(settings.operators or OPERATORS)]
+        functions = [
+            gene_of(name) for name in INDEX if name in (settings.operators or PUBLISHED_OPERATORS)
+        ]
         rules.seed, rules.rows = settings.seed, len(self._rows)
         rules.variables, rules.targets = table_maker.variables, len(table_maker.means)
         rules.weighted = table_maker.weighted
@@ -120,4 +130,5 @@ class Evolution(Search):
         rules.function_count, rules.functions[: len(functions)] = len(functions), functions
         rules.method, rules.alpha, rules.l1_ratio, rules.shuffles = configuration.learner
         rules.spreads[: rules.targets] = table_maker.spreads
+        array["templates"] = templates()
         return array

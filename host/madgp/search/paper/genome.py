@@ -3,15 +3,15 @@
 import numpy as np
 
 from madgp.backends.engine import DeviceArray
-from madgp.formulas.expression import Expression, call
+from madgp.formulas.nodes import Node, call
+from madgp.formulas.operators import SEARCHABLE
 from madgp.numerics.compiled import Record, on_cpu, shared
 from madgp.numerics.random import below, uniform
 from madgp.search.genes import Genes, apply, arity, constant_gene, constant_of, decode
 from madgp.search.paper.state import NODE
-from madgp_golden.operators import Op
+from madgp.search.templates import line_count
 from madgp_golden.program import CONSTANT, VARIABLE, kind_of, operand, payload_of
 
-OPERATORS = frozenset({Op.ADD, Op.SUB, Op.MUL, Op.AQ, Op.SIN, Op.COS, Op.LOG, Op.EXP, Op.ABS})
 NOOP = -1
 FUNCTION_CHANCE, VARIABLE_CHANCE, CONSTANT_CHANCE = 0.50, 0.39, 0.10
 LARGEST_CONSTANT = 999.0
@@ -43,9 +43,9 @@ def _join(node: Record, left: Record, right: Record) -> None:
     if kind_of(left.gene) == CONSTANT and kind_of(right.gene) == CONSTANT:
         node.gene = constant_gene(apply(node.gene, constant_of(left.gene), constant_of(right.gene)))
     elif node.left == node.right:
-        node.lines, node.registers = left.lines + 1, max(left.registers, 1)
+        node.lines, node.registers = left.lines + line_count(node.gene), max(left.registers, 1)
     else:
-        node.lines = left.lines + right.lines + 1
+        node.lines = left.lines + right.lines + line_count(node.gene)
         fewer = min(left.registers, right.registers)
         node.registers = max(left.registers, right.registers, fewer + 1)
 
@@ -71,16 +71,16 @@ def run_stack(genes: Genes, nodes: DeviceArray) -> int:
     return depth
 
 
-def terms_of(genes: Genes) -> list[Expression]:
+def terms_of(genes: Genes) -> list[Node]:
     """What is left on the stack, from the bottom, but for constants: the intercept covers those."""
     nodes = np.zeros(len(genes), NODE)
     depth = on_cpu(run_stack)(genes, nodes)
 
-    def expression(node: Record) -> Expression:
+    def formula(node: Record) -> Node:
         if not node.lines:
             return decode([node.gene])
-        op = Op(payload_of(node.gene))
-        return call(op, *(expression(nodes[arg]) for arg in (node.left, node.right)[: op.arity]))
+        op = SEARCHABLE[payload_of(node.gene)]
+        return call(op.name, *(formula(nodes[arg]) for arg in (node.left, node.right)[: op.arity]))
 
     roots = nodes[nodes["stacked"][:depth]]
-    return [expression(root) for root in roots if kind_of(root.gene) != CONSTANT]
+    return [formula(root) for root in roots if kind_of(root.gene) != CONSTANT]

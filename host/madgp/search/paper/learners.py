@@ -7,6 +7,7 @@ and tolerances are the defaults of cuML, whose learners the published search use
 from madgp.backends.engine import DeviceArray
 from madgp.numerics.arrays import Array
 from madgp.numerics.compiled import Record, shared
+from madgp.numerics.linear_algebra import eliminate, substitute
 from madgp.numerics.random import below
 from madgp.search.base import UNFIT
 from madgp.search.paper.configurations import COORDINATE_DESCENT, LEAST_SQUARES
@@ -67,24 +68,6 @@ def squared_error(products: Array, slopes: Array, count: int, y: int, scratch: A
         if slopes[i] != 0:
             total += slopes[i] * residual[i]
     return float(total)
-
-
-@shared
-def _eliminate(matrix: Array, floors: Array, terms: int, columns: int) -> None:
-    """Gaussian elimination of the upper triangle. It leaves each pivot's inverse, or 0."""
-    for k in range(1, terms + 1):
-        inverse = matrix[k, k] = 1.0 / matrix[k, k] if matrix[k, k] > floors[k] else 0.0
-        for i in range(k + 1, columns if inverse else 0):
-            _add_multiple(matrix[i, i:columns], -matrix[k, i] * inverse, matrix[k, i:columns])
-
-
-@shared
-def _substitute(matrix: Array, slopes: Array, terms: int, y: int) -> None:
-    for k in range(terms, 0, -1):
-        rest = matrix[k, y]
-        for j in range(k + 1, terms + 1):
-            rest -= matrix[k, j] * slopes[j]
-        slopes[k] = rest * matrix[k, k]
 
 
 @shared
@@ -176,13 +159,14 @@ def learn(job: int, work: Workspace, rules: Record, terms: int) -> float:
     for y in range(terms + 1, columns):
         variance += matrix[y, y]
     if rules.method == LEAST_SQUARES:
-        _eliminate(matrix, work.vectors[job, FLOORS], terms, columns)
+        work.vectors[job, FLOORS, 0] = UNFIT  # the intercept is out already
+        eliminate(matrix, work.vectors[job, FLOORS], terms + 1, columns, columns)
     for t in range(rules.targets):
         y = terms + 1 + t
         for k in range(terms + 1):
             work.slopes[job, t, k] = 0.0
         if rules.method == LEAST_SQUARES:
-            _substitute(matrix, work.slopes[job, t], terms, y)
+            substitute(matrix, terms + 1, y, work.slopes[job, t])
             error += matrix[y, y]
         elif rules.method == COORDINATE_DESCENT:
             error += _descend_coordinates(job, work, rules, terms, t)

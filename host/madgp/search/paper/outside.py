@@ -1,7 +1,6 @@
 """The published search with a scikit-learn style learner, which fits one individual at a time."""
 
 import warnings
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,16 +11,18 @@ from sklearn.pipeline import Pipeline
 from madgp.backends.base import Backend
 from madgp.data.rows import Block, Rows
 from madgp.errors import MadgpError
-from madgp.formulas.expression import Expression, compute
+from madgp.formulas.nodes import Node
+from madgp.formulas.tape import Tape
 from madgp.numerics.arrays import Array
-from madgp.search.base import UNFIT, Outcome, Settings
+from madgp.search.base import UNFIT, Archive
 from madgp.search.paper import stages
 from madgp.search.paper.configurations import Configuration
 from madgp.search.paper.cuml import is_cuml, to_device, to_host
 from madgp.search.paper.evolution import Evolution
 from madgp.search.paper.halving import Predictor
 from madgp.search.paper.stages import OVERFLOWED
-from madgp.search.paper.winner import linear_formula
+from madgp.search.paper.winner import linear_model
+from madgp.search.settings import Settings
 from madgp_golden.moments import GROUPS
 from madgp_golden.program import Program
 
@@ -42,18 +43,14 @@ def check_learner(learner: Any) -> None:
 class FittedLearner:
     """The winner's terms, and the learner that was fitted on their float64 values."""
 
-    terms: tuple[Expression, ...]
+    terms: tuple[Node, ...]
     estimator: Any
     is_linear: bool
 
     def predict(self, X: Array) -> Array:
         """Rows × targets."""
-        columns = np.clip(_columns(self.terms, X), -OVERFLOWED, OVERFLOWED)
+        columns = np.nan_to_num(Tape(self.terms).columns(X)).clip(-OVERFLOWED, OVERFLOWED)
         return _predictions(self.estimator, columns.T)
-
-
-def _columns(terms: Sequence[Expression], X: Array) -> Array:
-    return np.array([compute(term, X) for term in terms]).reshape(len(terms), len(X))
 
 
 def _usable(columns: Any) -> Any:
@@ -103,14 +100,14 @@ class OutsideEvolution(Evolution):
         self._rules["weighted"] = 0
         self._world = self._world._replace(rules=self._engine.upload(self._rules))
 
-    def outcome(self) -> Outcome:
+    def archive(self) -> Archive:
         """A learner that is not linear has no formula, so least squares stands in for it."""
         rows, terms = self._host_rows, self._best_terms()
-        columns = _columns(terms, rows.X)
+        columns = Tape(terms).columns(rows.X)
         used = np.flatnonzero(_usable(columns)).tolist()
         kept, features = tuple(terms[k] for k in used), columns[used].T
         if not kept:
-            return super().outcome()
+            return super().archive()
         estimator = _fit(self._learner, features, rows)
         predicted = _predictions(estimator, features)
         # Moving one term at a time reads the slopes off any linear learner, a pipeline too.
@@ -123,13 +120,12 @@ class OutsideEvolution(Evolution):
         is_linear = bool((misses <= LINEAR_TOLERANCE * predicted.std(axis=0) + 1e-300).all())
         fitted = FittedLearner(kept, estimator, is_linear or not np.ptp(predicted))
         if not fitted.is_linear:
-            return super().outcome()._replace(learner=fitted)
+            return super().archive()._replace(learner=fitted)
         bases, error = probed[0] - centre @ slopes, self._held_out_error(features)
-        formula = linear_formula(self._table_maker, kept, slopes.T, bases, error)
-        return Outcome([formula], 0, self._rows, learner=fitted)
+        return self._holding(linear_model(kept, slopes.T, bases, error), fitted)
 
     def predictor(self) -> Predictor:
-        fitted: FittedLearner | None = self.outcome().learner
+        fitted: FittedLearner | None = self.archive().learner
         return fitted.predict if fitted else super().predictor()
 
     def _held_out_error(self, features: Array) -> float:

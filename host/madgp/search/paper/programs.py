@@ -6,12 +6,12 @@ every other column. The table holds the variables, those roots, and the weighted
 
 from madgp.backends.engine import DeviceArray
 from madgp.numerics.compiled import Record, shared
-from madgp.search.genes import MUL, ONE, write_line
+from madgp.search.genes import MUL, ONE
+from madgp.search.templates import VALUE, line_count, write_template
 from madgp_golden.program import (
     CENTRED,
     CONSTANT,
     EMIT,
-    KEEP,
     REGISTER,
     UNCENTRED,
     VARIABLE,
@@ -21,9 +21,18 @@ from madgp_golden.program import (
 )
 
 
-def longest_program(genes: int, targets: int) -> int:
+def longest_program(genes: int, rules: Record) -> int:
     """A gene is an operator, or else it may start a term, which can take one more instruction."""
-    return 1 + genes + targets
+    longest = max(map(line_count, rules.functions[: rules.function_count].tolist()))
+    return int(1 + longest * genes + rules.targets)
+
+
+@shared
+def _write_column(
+    code: Program, line: int, rules: Record, left: int, right: int, emit: int
+) -> None:
+    write_template(code, line, rules.templates, MUL, VALUE, 0, (left, right, ONE, ONE))
+    code[line, EMIT] = emit
 
 
 @shared
@@ -32,7 +41,9 @@ def _source(node: Record) -> int:
 
 
 @shared
-def _write_tree(code: Program, line: int, nodes: DeviceArray, first: int, root: int) -> None:
+def _write_tree(
+    code: Program, line: int, nodes: DeviceArray, first: int, root: int, rules: Record
+) -> None:
     """The hungrier argument goes first, so n leaves take at most 1 + log₂ n registers."""
     nodes[root].first_line, nodes[root].register = line, 0
     for index in range(root, first - 1, -1):
@@ -42,8 +53,9 @@ def _write_tree(code: Program, line: int, nodes: DeviceArray, first: int, root: 
             early, late = (left, right) if left.registers >= right.registers else (right, left)
             late.first_line, late.register = node.first_line + early.lines, node.register + 1
             early.first_line, early.register = node.first_line, node.register
-            own = code[node.first_line + node.lines - 1]
-            write_line(own, node.gene, node.register, _source(left), _source(right), KEEP)
+            own = node.first_line + node.lines - line_count(node.gene)
+            operands = _source(left), _source(right), ONE, ONE
+            write_template(code, own, rules.templates, node.gene, VALUE, node.register, operands)
 
 
 @shared
@@ -51,20 +63,20 @@ def write_program(code: Program, nodes: DeviceArray, depth: int, rules: Record) 
     """Returns the program's length, and its count of terms."""
     base = operand(VARIABLE, rules.variables) if rules.weighted else ONE
     emit = UNCENTRED if rules.weighted else CENTRED
-    write_line(code[0], MUL, 0, base, ONE, UNCENTRED)
+    _write_column(code, 0, rules, base, ONE, UNCENTRED)
     length, terms, first = 1, 0, 0
     for place in range(depth):
         root = nodes[place].stacked
         if kind_of(nodes[root].gene) != CONSTANT:
-            _write_tree(code, length, nodes, first, root)
+            _write_tree(code, length, nodes, first, root, rules)
             length += nodes[root].lines
             if rules.weighted or nodes[root].lines == 0:
-                write_line(code[length], MUL, 0, _source(nodes[root]), base, KEEP)
+                _write_column(code, length, rules, _source(nodes[root]), base, emit)
                 length += 1
             code[length - 1, EMIT] = emit
             terms += 1
         first = root + 1
     for target in range(rules.targets):
         column = operand(VARIABLE, rules.variables + 1 + target)
-        write_line(code[length + target], MUL, 0, column, ONE, emit)
+        _write_column(code, length + target, rules, column, ONE, emit)
     return length + rules.targets, terms

@@ -2,17 +2,16 @@
 
 from typing import Any
 
-import numpy as np
-
 from madgp.backends.base import Backend
 from madgp.data.rows import Rows
 from madgp.errors import MadgpError
-from madgp.search.base import Outcome, Progress, Search, Settings, Snapshot
+from madgp.search.base import Archive, Progress, Search, Snapshot
 from madgp.search.paper import halving
 from madgp.search.paper.configurations import DEFAULT_CONFIGURATION, Configuration, candidates
 from madgp.search.paper.cuml import published_learner
 from madgp.search.paper.evolution import Evolution
 from madgp.search.paper.outside import OutsideEvolution, check_learner
+from madgp.search.settings import Settings
 
 MAX_GENES = 1024
 CUML = "cuml"
@@ -75,14 +74,14 @@ class PaperSearch(Search):
         self.generation = progress.generation
         return progress
 
-    def outcome(self) -> Outcome:
-        return self._chosen().outcome()
+    def archive(self) -> Archive:
+        return self._chosen().archive()
 
     def snapshot(self) -> Snapshot:
-        return self._chosen().snapshot() | {"choice": np.array(self._choice)}
+        return Snapshot(self._chosen().snapshot().lasting | {"choice": self._choice}, {})
 
     def restore(self, snapshot: Snapshot) -> None:
-        self._choice, self._evolution = int(snapshot["choice"]), None
+        self._choice, self._evolution = snapshot.lasting["choice"], None
         self._chosen().restore(snapshot)
         self.generation = self._chosen().generation
 

@@ -4,9 +4,10 @@ from typing import NamedTuple
 
 from madgp.backends.engine import DeviceArray
 from madgp.data.rows import MAX_TARGETS
+from madgp.formulas.operators import SEARCHABLE
 from madgp.numerics.compiled import FLOAT, INT, record
 from madgp.numerics.random import STREAM
-from madgp_golden.operators import Op
+from madgp.search.templates import TEMPLATES
 
 RULES = record(
     seed=INT,
@@ -16,12 +17,13 @@ RULES = record(
     rows=INT,
     entrants=INT,  # of a tournament
     function_count=INT,
-    functions=(INT, len(Op)),
+    functions=(INT, len(SEARCHABLE)),
     method=INT,
     alpha=FLOAT,
     l1_ratio=FLOAT,
     shuffles=INT,
     spreads=(FLOAT, MAX_TARGETS),  # what each target was divided by
+    templates=TEMPLATES,
 )
 
 # One gene that ran. Nodes are in the genes' order, so each comes after its arguments.

@@ -6,9 +6,8 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from madgp.data.rows import Block, Rows
+from madgp.data.rows import Block
 from madgp.numerics.arrays import Array
-from madgp.search.base import Settings
 from madgp.search.problem import Problem
 from madgp_golden.floats import to_values
 
@@ -24,8 +23,7 @@ class TableMaker:
     weight_unit: float
 
     @classmethod
-    def of(cls, rows: Rows, settings: Settings) -> Self:
-        problem = Problem(rows, settings)
+    def of(cls, problem: Problem) -> Self:
         view, units = problem.view, problem.view.target_units
         weighted = problem.sample.weights is not None
         variables = len(view.conditioning.shifts)

@@ -1,30 +1,27 @@
 """Refits the winner's terms in float64 with true functions, by the learner of its search."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import reduce
+from functools import partial
 
 import numpy as np
 
 from madgp.backends.engine import HostEngine
+from madgp.data.products import products_over
 from madgp.data.rows import Block, Rows
-from madgp.formulas.expression import Constant, Expression, call
-from madgp.formulas.formula import Conditioning, Formula
+from madgp.formulas.nodes import Node
+from madgp.formulas.tape import Tape
 from madgp.numerics.arrays import Array
 from madgp.numerics.compiled import Record, on_cpu
-from madgp.numerics.linear_algebra import all_groups, group_products
+from madgp.numerics.linear_algebra import all_groups
 from madgp.numerics.portable import total
 from madgp.numerics.random import open_stream
 from madgp.search.base import UNFIT
-from madgp.search.finish.algebra import add, normalise, number
-from madgp.search.finish.tape import Tape
-from madgp.search.finish.writing import printed_size
+from madgp.search.linear import LinearModel
 from madgp.search.paper.learners import FLOORS, MEANS, learn, squared_error
 from madgp.search.paper.stages import OVERFLOWED
 from madgp.search.paper.table import TableMaker
 from madgp.search.paper.workspace import make_workspace
 from madgp_golden.moments import GROUPS
-from madgp_golden.operators import Op
 
 # As a share of a term's variance: about what the search's 18-bit columns could resolve.
 LEAST_NOVELTY = 1e-8
@@ -32,21 +29,15 @@ LEAST_NOVELTY = 1e-8
 LEAST_VARIATION = 2.0**-24
 
 
-@dataclass(frozen=True)
-class _Measurer:
-    """The products of ones, the terms less their centres, and the targets, over a block."""
-
-    table_maker: TableMaker
-    tape: Tape
-    centres: Array
-
-    def __call__(self, raw: Block) -> Array:
-        X, Y, weights = self.table_maker.standardised(raw)
-        with np.errstate(all="ignore"):
-            values = self.tape.columns(X)
-            # A term that overflows on any row gets NaN in all its products.
-            values = np.where(np.abs(values) < OVERFLOWED, values - self.centres[:, None], np.nan)
-        return group_products(np.vstack([np.ones(len(X)), values, Y.T]), weights)
+def _stack(
+    table_maker: TableMaker, tape: Tape, centres: Array, raw: Block
+) -> list[tuple[Array, Array | None]]:
+    """Ones, the terms less their centres, and the targets."""
+    X, Y, weights = table_maker.standardised(raw)
+    values = tape.columns(X)
+    # A term that overflows on any row gets NaN in all its products.
+    values = np.where(np.abs(values) < OVERFLOWED, values - centres[:, None], np.nan)
+    return [(np.vstack([np.ones(len(X)), values, Y.T]), weights)]
 
 
 def _solve(products: Array, floors: Array, rules: Record) -> Array:
@@ -75,25 +66,19 @@ def _held_out_squares(products: Array, floors: Array, rules: Record) -> float:
     return squares
 
 
-def linear_formula(
-    table_maker: TableMaker, terms: Sequence[Expression], slopes: Array, bases: Array, error: float
-) -> Formula:
+def linear_model(terms: Sequence[Node], slopes: Array, bases: Array, error: float) -> LinearModel:
     """From slopes and intercepts in the user's units. A term with no slope is left out."""
     used = np.flatnonzero(slopes.any(axis=0)).tolist()
-    kept = tuple(terms[k] for k in used)
-    parts = (normalise(call(Op.MUL, Constant(1.01), term)) for term in kept)
-    unchanged = Conditioning(np.zeros(table_maker.variables), np.ones(table_maker.variables))
-    size = printed_size(add(number(1.01), *parts))
-    return Formula(unchanged, kept, slopes[:, used], bases, size, error)
+    return LinearModel(tuple(terms[k] for k in used), np.vstack([bases, slopes.T[used]]), error)
 
 
 def refit_winner(
-    terms: Sequence[Expression], rows: Rows, table_maker: TableMaker, rules: Record
-) -> Formula:
+    terms: Sequence[Node], rows: Rows, table_maker: TableMaker, rules: Record
+) -> LinearModel:
     tape = Tape(terms)
     early = tape.columns(rows.take(np.arange(min(len(rows), 63))).X)
     centres = np.sort(np.where(np.abs(early) < OVERFLOWED, early, 0.0))[:, early.shape[1] // 2]
-    products = reduce(np.add, rows.map_blocks(_Measurer(table_maker, tape, centres)))
+    (products,) = products_over(rows, partial(_stack, table_maker, tape, centres))
     products[np.isnan(products).any(axis=-1)] = 0.0
     whole = all_groups(products)
     squares = np.diagonal(whole) - whole[0] * (whole[0] / whole[0, 0])
@@ -107,6 +92,4 @@ def refit_winner(
     spread = total(squares[1 + len(terms) :])
     error = _held_out_squares(products, floors, rules) / spread if spread > 0 else 0.0
     units = table_maker.spreads
-    return linear_formula(
-        table_maker, terms, slopes * units[:, None], bases * units + table_maker.means, error
-    )
+    return linear_model(terms, slopes * units[:, None], bases * units + table_maker.means, error)

@@ -1,10 +1,10 @@
 """Admits drafts to a pool, and works out what each one costs."""
 
+from madgp.formulas.operators import SEARCHABLE
 from madgp.numerics import portable
 from madgp.numerics.compiled import Record, shared
 from madgp.search import costs
 from madgp.search.genes import (
-    ADD,
     AQ,
     DIV,
     LOG,
@@ -16,34 +16,38 @@ from madgp.search.genes import (
     arity,
     constant_of,
     exponent_of,
+    is_product,
+    is_sum,
     subtree_start,
 )
-from madgp.search.terms.draft import top_bounds
-from madgp.search.terms.state import TERM_GENES, World
+from madgp.search.terms.draft import push_range, top_bounds
+from madgp.search.terms.state import TERM_GENES, TERM_OPERATORS, World
 from madgp_golden.program import CONSTANT, VARIABLE, kind_of, payload_of
 
 # In nats, on top of those in costs.py.
 COST_PER_TARGET = 1.5  # for each coefficient after the first
 ROUGHNESS_COST = 2.0  # for each factor of e
 NEARBY_POLE_COST = 4.0
-_OPERATOR_COSTS = tuple(cost for _, cost in sorted(costs.OPERATORS.items()))
+_OPERATOR_COSTS = tuple(operator.cost for operator in SEARCHABLE)
 
 
 @shared
 def _printed_size(genes: Genes, length: int) -> int:
     """About the nodes that a term adds to the printed formula, where sums and products are flat."""
-    size = 1 if MUL <= genes[length - 1] <= AQ else 2
+    size = 1 if is_product(genes[length - 1]) or genes[length - 1] == AQ else 2
     for i in range(length):
         gene = genes[i]
         if arity(gene) < 2:
             size += 2 if gene == SQRT or kind_of(gene) == POWER else 1
             continue
         right, left = genes[i - 1], genes[subtree_start(genes, i - 1) - 1]
-        if gene <= SUB:
-            size += 1 - int(ADD <= left <= SUB) - int(ADD <= right <= SUB)
-            size += (1 if MUL <= right <= DIV else 2) if gene == SUB else 0
+        if is_sum(gene):
+            size += 1 - int(is_sum(left)) - int(is_sum(right))
+            size += (1 if is_product(right) else 2) if gene == SUB else 0
+        elif not is_product(gene) and gene != AQ:
+            size += 1
         else:
-            size += 1 - int(MUL <= left <= DIV) - int(MUL <= right <= DIV)
+            size += 1 - int(is_product(left)) - int(is_product(right))
             size += 6 if gene == AQ else 0
             if gene == DIV and kind_of(right) != POWER:
                 size += 4 if right == MUL else 2
@@ -89,17 +93,19 @@ def check_interval(draft: Record, pool: Record, place: int, world: World) -> boo
 def admit(draft: Record, pool: Record, world: World) -> bool:
     """Add the draft to a pool, unless it is too long, unsafe, forbidden or there already."""
     # A sum is two terms with their coefficients tied.
-    if not 0 < draft.length <= TERM_GENES or ADD <= draft.genes[draft.length - 1] <= SUB:
+    if not 0 < draft.length <= TERM_GENES or is_sum(draft.genes[draft.length - 1]):
         return False
     rules, place = world.rules[0], pool.count
-    shape, needed, cost = 0, 0, costs.TERM + COST_PER_TARGET * (rules.targets - 1)
+    shape = needed = operators = 0
+    cost = costs.TERM + COST_PER_TARGET * (rules.targets - 1)
     for i in range(draft.length):
         gene = draft.genes[i]
         cost += _cost(gene, rules)
         needed |= _operators_needed(gene)
+        operators += arity(gene) > 0
         label = 0 if kind_of(gene) == CONSTANT else (kind_of(gene) << 20) + payload_of(gene)
         shape = (shape * 1_000_003 + label + 1) & 0xFF_FFFF_FFFF
-    if needed & ~rules.operators:
+    if needed & ~rules.operators or operators > TERM_OPERATORS:
         return False
     for term in range(pool.count):
         if pool.shapes[term] == shape and pool.lengths[term] == draft.length:
@@ -116,3 +122,14 @@ def admit(draft: Record, pool: Record, world: World) -> bool:
     pool.lengths[place], pool.shapes[place] = draft.length, shape
     pool.sizes[place], pool.costs[place] = _printed_size(draft.genes, draft.length), cost
     return True
+
+
+@shared
+def admit_all(draft: Record, pool: Record, individual: Record, world: World) -> None:
+    """Fill the pool with an individual's terms, of which only the genes need be known."""
+    pool.count = pool.is_loosened = 0
+    for term in range(individual.count):
+        draft.length = 0
+        push_range(draft, individual.genes[term], 0, individual.lengths[term])
+        admit(draft, pool, world)
+    pool.inherited = pool.count

@@ -82,7 +82,7 @@ def _draft_term(draft: Record, parent: Record, world: World, transform: int, foc
             combine(draft, MUL, (1.0 if ratio > 0 else -1.0) if plain else ratio)
             push(draft, ADD)
             if chance(stream, 0.5):
-                wrap(draft, world, pick_function(draft), plain)
+                wrap(draft, world, pick_function(draft, world), plain)
             elif chance(stream, 0.8):
                 push(draft, pick_variable(draft, parent, world))
                 push(draft, MUL if chance(stream, 0.7) else DIV)

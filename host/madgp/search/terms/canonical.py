@@ -1,6 +1,7 @@
 """Puts a draft in a canonical form, so that factors cancel and equal terms look equal."""
 
 from madgp.numerics.compiled import Record, shared
+from madgp.numerics.portable import whole_power
 from madgp.search.genes import (
     ADD,
     DIV,
@@ -10,16 +11,16 @@ from madgp.search.genes import (
     MUL,
     POWER,
     SQRT,
-    SUB,
     apply,
     arity,
     constant_gene,
     constant_of,
     exponent_of,
+    is_product,
+    is_sum,
     parent_of,
     power_gene,
     subtree_start,
-    whole_power,
 )
 from madgp.search.terms.draft import combine, push, push_range, top_start
 from madgp.search.terms.state import DRAFT_GENES
@@ -29,8 +30,8 @@ _ROOM = DRAFT_GENES - 8
 
 
 @shared
-def _is_product(gene: int) -> bool:
-    return MUL <= gene <= DIV or kind_of(gene) == POWER
+def _has_factors(gene: int) -> bool:
+    return is_product(gene) or kind_of(gene) == POWER
 
 
 @shared
@@ -45,7 +46,7 @@ def _collect_factors(draft: Record, start: int) -> tuple[int, float]:
         depth -= 1
         gene, power = genes[root], pending[depth]
         first = root
-        if MUL <= gene <= DIV:
+        if is_product(gene):
             pending[depth + 1] = power if gene == MUL else -power
             depth += 2
         elif kind_of(gene) == POWER and abs(power) <= MAX_POWER:
@@ -118,7 +119,7 @@ def _push_folded(draft: Record, gene: int) -> None:
             genes[last - 1] = constant_gene(apply(gene, constant_of(genes[last - 1]), number))
             draft.length -= 1
             return
-        if gene <= SUB:
+        if is_sum(gene):
             number = number if gene == ADD else -number
             draft.length -= 1
             if genes[last - 1] == ADD and kind_of(genes[last - 2]) == CONSTANT:
@@ -147,12 +148,12 @@ def tidy(draft: Record) -> None:
             continue
         _push_folded(draft, gene)
         parent = parent_of(source, i, length)
-        ends_product = _is_product(gene) and not (parent < length and _is_product(source[parent]))
+        ends_product = _has_factors(gene) and not (parent < length and _has_factors(source[parent]))
         if (ends_product and not _tidy_product(draft)) or draft.length + length - i > _ROOM:
             draft.length = 0
             return
     genes = draft.genes
-    while draft.length > 2 and ADD <= genes[draft.length - 1] <= MUL:
+    while draft.length > 2 and (is_sum(genes[draft.length - 1]) or genes[draft.length - 1] == MUL):
         if kind_of(genes[draft.length - 2]) != CONSTANT:
             break
         draft.length -= 2

@@ -2,22 +2,21 @@
 
 from madgp.numerics.arrays import Array
 from madgp.numerics.compiled import Record, shared
+from madgp.numerics.intervals import Interval
 from madgp.numerics.random import below
 from madgp.search.genes import (
-    EXP,
-    SIN,
-    TANH,
+    HAS_SCALE,
     Genes,
     apply,
     arity,
+    bound,
     constant_gene,
     constant_of,
+    is_among,
     subtree_start,
 )
-from madgp.search.intervals import Interval, bound
 from madgp_golden.program import CONSTANT, VARIABLE, kind_of, payload_of
 
-LARGEST_BOUND = 1e30  # well within float32
 SMOOTH_SPAN = 6.0  # of a function's argument over the box: about one turn of a wave
 
 
@@ -59,11 +58,9 @@ def top_bounds(draft: Record, box: Array) -> Interval:
         elif kind_of(gene) == VARIABLE:
             low, high = box[0, payload_of(gene)], box[1, payload_of(gene)]
         else:
-            if SIN <= gene <= EXP or gene == TANH:
+            if is_among(gene, HAS_SCALE):
                 draft.roughness *= max((highs[depth] - lows[depth]) / SMOOTH_SPAN, 1.0)
-            low, high = bound(
-                gene, lows[depth], highs[depth], lows[depth + 1], highs[depth + 1], LARGEST_BOUND
-            )
+            low, high = bound(gene, lows[depth], highs[depth], lows[depth + 1], highs[depth + 1])
             if low > high:
                 return low, high
         lows[depth], highs[depth] = low, high

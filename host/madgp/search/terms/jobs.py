@@ -6,6 +6,7 @@ from madgp.numerics.compiled import Record, shared
 from madgp.numerics.random import below, chance, open_stream
 from madgp.search.base import UNFIT
 from madgp.search.terms import rates
+from madgp.search.terms.admission import admit_all
 from madgp.search.terms.breeding import breed
 from madgp.search.terms.links import TRANSFORMS
 from madgp.search.terms.programs import write_job
@@ -81,7 +82,7 @@ def prepare(job: int, batch: Batch, world: World, remeasured: int) -> None:
         individual = world.individuals[remeasured + job]
         if not individual.alive:
             return
-        pool_step(workspace, individual, tuning, world, 0.0)
+        admit_all(workspace.editor, workspace.pool, individual, world)
         link = individual.link
     elif slot.phase == TUNING_CHILD:
         share = 1.0 if tuning.has_step else 0.0

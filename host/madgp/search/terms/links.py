@@ -14,26 +14,26 @@ from numpy.typing import NDArray
 
 from madgp.data.rows import Block
 from madgp.data.view import View
-from madgp.formulas.expression import Constant, Expression, call
+from madgp.formulas.nodes import Node, call, raised
 from madgp.numerics import portable
 from madgp.numerics.arrays import Array
 from madgp.numerics.portable import mean_of, running_total, total, variance_of
 from madgp.search.losses import Loss, RelativeLoss
 from madgp.search.problem import Problem
 from madgp_golden.floats import to_values
-from madgp_golden.operators import Op
 
 IDENTITY, LOGARITHM, RECIPROCAL, SQUARE, RECIPROCAL_SQUARE = range(5)
 TRANSFORMS = 5
+NAMES = ("identity", "logarithm", "reciprocal", "square", "reciprocal square")
 LINKS = 2 * TRANSFORMS  # link k is transform k mod TRANSFORMS, under the first or the second loss
 MOST_ZEROS = 0.1  # of the target; most links give such rows no weight, and so ignore them
 
 # What it takes to write the inverse.
 _OPERATORS = {
-    LOGARITHM: {Op.EXP, Op.LOG, Op.DIV, Op.SQRT},
-    RECIPROCAL: {Op.DIV},
-    SQUARE: {Op.SQRT},
-    RECIPROCAL_SQUARE: {Op.DIV, Op.SQRT},
+    LOGARITHM: {"exp", "log", "div", "sqrt"},
+    RECIPROCAL: {"div"},
+    SQUARE: {"sqrt"},
+    RECIPROCAL_SQUARE: {"div", "sqrt"},
 }
 
 
@@ -120,15 +120,13 @@ class TableMaker:
     scalings: tuple[_Scaling, ...]
 
     @classmethod
-    def of(cls, problem: Problem, operators: frozenset[Op]) -> Self:
+    def of(cls, problem: Problem, operators: frozenset[str]) -> Self:
         y, transforms = problem.sample.Y[:, 0], [IDENTITY]
         unit = float(np.copysign(np.sqrt(total(y * y) / len(y)), problem.means[0])) or 1.0
         # Noise may push a few small values across zero.
         keeps_sign = total(np.square(np.minimum(y / unit, 0))) < 1e-4 * len(y)
         if len(problem.means) == 1 and keeps_sign and np.ptp(y) > 3e-3 * abs(unit):
-            transforms += [
-                k for k, ops in _OPERATORS.items() if ops | {Op.ADD, Op.MUL} <= operators
-            ]
+            transforms += [k for k, ops in _OPERATORS.items() if ops | {"add", "mul"} <= operators]
         if np.count_nonzero(y == 0) > MOST_ZEROS * len(y):
             transforms = [k for k in transforms if k in (IDENTITY, SQUARE)]
         scalings = tuple(_Scaling.of(loss, problem) for loss in problem.losses)
@@ -164,18 +162,17 @@ class TableMaker:
             return LinkSurvey(1.0, 1.0, 1.0)
         return LinkSurvey(math.sqrt(seen), math.sqrt(max(seen, whole)), constant_error)
 
-    def target_from(self, link: int, model: Expression) -> Expression:
-        """The single target, given a model of what the table holds for a link."""
+    def target_from(self, link: int, model: Node) -> Node:
+        """The first target, given a model of what the table holds for a link."""
         scaling, transform = self.scalings[link // TRANSFORMS], link % TRANSFORMS
         if transform == IDENTITY:
-            scaled = call(Op.MUL, model, Constant(float(scaling.spreads[0])))
-            return call(Op.ADD, scaled, Constant(float(scaling.means[0])))
+            return call(
+                "add", raised(model, 1.0, float(scaling.spreads[0])), float(scaling.means[0])
+            )
         if transform == LOGARITHM:
-            model = call(Op.EXP, model)
-        if transform in (SQUARE, RECIPROCAL_SQUARE):
-            model = call(Op.SQRT, model)
-        is_reciprocal = transform in (RECIPROCAL, RECIPROCAL_SQUARE)
-        return call(Op.DIV if is_reciprocal else Op.MUL, Constant(scaling.unit), model)
+            return raised(call("exp", model), 1.0, scaling.unit)
+        exponent = {RECIPROCAL: -1.0, SQUARE: 0.5, RECIPROCAL_SQUARE: -0.5}[transform]
+        return raised(model, exponent, scaling.unit)
 
     def table(self, block: Block) -> NDArray[np.float32]:
         columns = [*block.X.T]

@@ -4,26 +4,28 @@ A *plain* edit brings in only constants such as 1 and 2, as laws in their natura
 other takes its constants from the data, so that it suits a column of any scale and offset.
 """
 
+from madgp.formulas.operators import SEARCHABLE
 from madgp.numerics import portable
 from madgp.numerics.compiled import Record, shared
 from madgp.numerics.random import below, chance, uniform
 from madgp.search.genes import (
-    ABS,
     ADD,
     AQ,
-    COS,
     DIV,
     EXP,
-    LOG,
+    HAS_SCALE,
     MUL,
+    NEEDS_POSITIVE,
+    PERIODIC,
     POWER,
-    SIN,
-    SQRT,
     SUB,
-    TANH,
     Genes,
     arity,
     constant_gene,
+    gene_of,
+    is_among,
+    is_product,
+    is_sum,
     parent_of,
     power_gene,
     subtree_start,
@@ -31,15 +33,18 @@ from madgp.search.genes import (
 from madgp.search.terms import rates
 from madgp.search.terms.draft import combine, push, push_range, top_bounds, top_scale, top_start
 from madgp.search.terms.state import TERM_GENES, World
-from madgp_golden.program import VARIABLE, kind_of, operand
+from madgp_golden.program import CONSTANT, VARIABLE, kind_of, operand
 
 NUDGE = 1e-3
 SQUARED, INVERTED = power_gene(2), power_gene(-1)
-# Each function appears as often as it should be drawn.
-_FUNCTIONS = (
-    *(SIN, SIN, SIN, COS, COS, COS, EXP, EXP, EXP, LOG, SQRT, SQRT, TANH, TANH, ABS),
-    *(SQUARED, SQUARED, SQUARED, INVERTED, INVERTED),
-)
+_ARITHMETIC = (ADD, SUB, MUL, DIV)
+
+
+def functions_among(operators: frozenset[str]) -> list[int]:
+    """Each as often as it should be drawn."""
+    allowed = (each for each in SEARCHABLE if each.name in operators)
+    own = [gene_of(each.name) for each in allowed for _ in range(each.draws)]
+    return own + [SQUARED] * 3 + [INVERTED] * 2
 
 
 @shared
@@ -92,7 +97,7 @@ def shift(draft: Record, world: World, plain: bool) -> None:
 def wrap(draft: Record, world: World, function: int, plain: bool) -> None:
     """Apply a function to the top subtree, brought to where the function bends."""
     stream = draft.stream
-    if function in (LOG, SQRT, INVERTED):
+    if function == INVERTED or is_among(function, NEEDS_POSITIVE):
         if not plain:
             low, high = top_bounds(draft, world.box)
             gap = top_scale(draft, world.probes)[1] * _about_one(draft, 3.0)
@@ -105,25 +110,34 @@ def wrap(draft: Record, world: World, function: int, plain: bool) -> None:
     elif plain:
         if function == EXP and chance(stream, 0.6):
             combine(draft, MUL, -1.0 if chance(stream, 0.7) else -0.5)
-        elif function <= COS and chance(stream, 0.2):
+        elif is_among(function, PERIODIC) and chance(stream, 0.2):
             combine(draft, MUL, 2.0 if chance(stream, 0.5) else 0.5)
     else:
         centre, spread = top_scale(draft, world.probes)
         rate = _about_one(draft, 1.5) / spread
         is_bell = function == EXP and chance(stream, 0.4)
-        if is_bell or function > EXP or (function != EXP and chance(stream, 0.5)):
+        is_wave = is_among(function, PERIODIC)
+        if is_bell or (function != EXP and (not is_wave or chance(stream, 0.5))):
             combine(draft, ADD, 0.0 if chance(stream, 0.25) else -centre)
         if is_bell:
             push(draft, SQUARED)
             combine(draft, MUL, -0.5 * rate * rate)
-        elif function <= TANH:
+        elif is_among(function, HAS_SCALE):
             combine(draft, MUL, 0.5 * rate * _sign(draft) if function == EXP else rate)
+    if arity(function) == 2 and plain:
+        push(draft, operand(VARIABLE, below(stream, world.box.shape[1])))
+    elif arity(function) == 2:
+        push(
+            draft,
+            constant_gene(_about_one(draft, 1.5) if is_among(function, NEEDS_POSITIVE) else 0.0),
+        )
     push(draft, function)
 
 
 @shared
-def pick_function(draft: Record) -> int:
-    return _FUNCTIONS[below(draft.stream, len(_FUNCTIONS))]
+def pick_function(draft: Record, world: World) -> int:
+    rules = world.rules[0]
+    return int(rules.functions[below(draft.stream, rules.function_count)])
 
 
 @shared
@@ -158,7 +172,7 @@ def push_factor(draft: Record, parent: Record, world: World, plain: bool) -> Non
         term = below(stream, parent.count)
         root = parent.lengths[term] - 1
         root = root if chance(stream, 0.4) else below(stream, root + 1)
-        root += kind_of(parent.genes[term, root]) < VARIABLE
+        root += kind_of(parent.genes[term, root]) == CONSTANT
         push_range(draft, parent.genes[term], subtree_start(parent.genes[term], root), root + 1)
     else:
         push(draft, pick_variable(draft, parent, world))
@@ -176,7 +190,7 @@ def push_factor(draft: Record, parent: Record, world: World, plain: bool) -> Non
                     shift(draft, world, plain)
                 _join_by_product(draft, world)
     if chance(stream, rates.WRAPPED_FACTOR):
-        wrap(draft, world, pick_function(draft), plain)
+        wrap(draft, world, pick_function(draft, world), plain)
     elif chance(stream, rates.SHIFTED_FACTOR):
         shift(draft, world, plain)
 
@@ -197,7 +211,7 @@ def _edit_top(draft: Record, parent: Record, world: World, plain: bool) -> None:
         push_factor(draft, parent, world, plain)
         _join_by_sum(draft, world, spread, plain)
     elif choice < rates.WRAP:
-        wrap(draft, world, pick_function(draft), plain)
+        wrap(draft, world, pick_function(draft, world), plain)
     elif choice < rates.SHIFT:
         shift(draft, world, plain)
     elif choice < rates.SCALE:
@@ -209,10 +223,12 @@ def _edit_top(draft: Record, parent: Record, world: World, plain: bool) -> None:
     elif choice < rates.CHANGE_OPERATOR:
         if arity(root) == 1 and chance(stream, 0.6):
             draft.length -= 1
-            wrap(draft, world, pick_function(draft), plain)
+            wrap(draft, world, pick_function(draft, world), plain)
         else:
-            other = ADD + below(stream, 4) if arity(root) == 2 else pick_function(draft)
-            genes[draft.length - 1] = other
+            other = (
+                _ARITHMETIC[below(stream, 4)] if arity(root) == 2 else pick_function(draft, world)
+            )
+            genes[draft.length - 1] = other if arity(other) == arity(root) else root
     else:
         # Keep one argument in the operator's place.
         start = top_start(draft)
@@ -249,16 +265,16 @@ def loosen(draft: Record, genes: Genes, length: int, parent: Record, world: Worl
         push(draft, genes[i])
         if (
             i == length - 1
-            or kind_of(genes[i]) < VARIABLE
+            or kind_of(genes[i]) == CONSTANT
             or draft.length + length - i > TERM_GENES
         ):
             continue
         above = genes[parent_of(genes, i, length)]
-        if above > SUB and chance(stream, share):
+        if not is_sum(above) and chance(stream, share):
             combine(draft, ADD, NUDGE * top_scale(draft, world.probes)[1])
-        if not MUL <= above <= DIV and kind_of(above) != POWER and chance(stream, share):
+        if not is_product(above) and kind_of(above) != POWER and chance(stream, share):
             combine(draft, MUL, 1.0 + NUDGE)
-        if above > SUB and chance(stream, share * rates.LOOSENED_BY_VARIABLE):
+        if not is_sum(above) and chance(stream, share * rates.LOOSENED_BY_VARIABLE):
             spread = top_scale(draft, world.probes)[1]
             push(draft, pick_variable(draft, parent, world))
             combine(draft, MUL, NUDGE * spread / top_scale(draft, world.probes)[1])

@@ -7,6 +7,7 @@ other column, so the gain of adding, dropping or exchanging any term can be read
 from madgp.backends.base import Batch
 from madgp.numerics import portable
 from madgp.numerics.compiled import Record, shared
+from madgp.numerics.linear_algebra import sweep
 from madgp.search.terms.state import MAX_TERMS
 from madgp_golden.moments import GROUPS, pair_index
 
@@ -19,25 +20,8 @@ MOVES = 12
 
 
 @shared
-def _sweep(fit: Record, k: int) -> None:
-    """Take column k into the model, or out of it if it is in."""
-    matrix, pivot, columns = fit.matrix, fit.pivot, fit.columns
-    inverse = 1.0 / matrix[k, k]
-    for j in range(columns):
-        pivot[j] = matrix[k, j]
-    for i in range(1, columns):
-        ratio = pivot[i] * inverse
-        row = matrix[i]
-        for j in range(columns):
-            row[j] -= ratio * pivot[j]
-    for j in range(columns):
-        matrix[k, j] = matrix[j, k] = pivot[j] * abs(inverse)
-    matrix[k, k] = -inverse
-
-
-@shared
 def _toggle(fit: Record, pool: Record, rules: Record, term: int) -> None:
-    _sweep(fit, pool.columns[term])
+    sweep(fit.matrix, pool.columns[term], fit.columns, fit.pivot)
     fit.active[term] = 1 - fit.active[term]
     fit.residual = fit.floor
     for t in range(rules.targets):
@@ -59,7 +43,7 @@ def start_fit(
     if matrix[0, 0] == 0:
         return False
     base_norm = matrix[0, 0] * portable.power_of_two(-2 * batch.shifts[job, 0])
-    _sweep(fit, 0)
+    sweep(matrix, 0, fit.columns, fit.pivot)
     fit.floor = fit.residual = 0.0
     for t in range(rules.targets):
         unit = portable.power_of_two(-2 * batch.shifts[job, 1 + t])

@@ -1,4 +1,4 @@
-"""What the best model's residuals say: which rows it misses, and how to weigh them all."""
+"""What the best model's residuals say: which rows it misses, and how alike rows are."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -10,22 +10,11 @@ from madgp.data.sampling import MOST_NOTABLE, NOTABLE, greatest_rows
 from madgp.data.view import View
 from madgp.numerics.arrays import Array
 from madgp.numerics.portable import running_total
-from madgp.search.finish.refit import LinearModel, Refitter
-from madgp.search.losses import Loss, first_loss
+from madgp.search.linear import LinearModel
+from madgp.search.losses import Loss
 from madgp.search.problem import Problem
+from madgp.search.refit import Refitter
 from madgp.search.terms import evidence
-
-REWEIGHINGS = 5
-
-
-def reweighed(problem: Problem, model: LinearModel) -> Problem:
-    """Under a loss whose weights follow from the model's terms, whatever they were before."""
-    loss, sample = first_loss(problem.losses[0].name, problem.sample), problem.on_sample()
-    for _ in range(REWEIGHINGS):
-        if model.solution is not None:
-            loss = loss.following(model.values, problem.sample)
-        model = Refitter(sample, loss)([model])[0].model
-    return problem.under(loss.following(model.values, problem.sample))
 
 
 @dataclass(frozen=True)
@@ -58,7 +47,7 @@ class Misses:
     def of(cls, problem: Problem, rows: int, model: LinearModel, loss: Loss, error: float) -> Self:
         """For a search on so many rows."""
         if model.solution is None:
-            model = Refitter(problem.on_sample(rows), loss)([model])[0].model
+            model = Refitter(problem.on_sample(rows), loss)([model])[0]
         return cls(
             problem, _Squares(problem.view, model, loss, loss.variances(problem.sample)), error
         )

@@ -3,6 +3,7 @@
 from madgp.backends.base import Batch
 from madgp.numerics import portable
 from madgp.numerics.compiled import Record, shared
+from madgp.numerics.linear_algebra import eliminate_groups, substitute_groups
 from madgp.search.genes import constant_of
 from madgp.search.terms.state import append_term
 from madgp_golden.moments import GROUPS, pair_index
@@ -63,57 +64,46 @@ def gather(batch: Batch, job: int, workspace: Record, rules: Record, model: Reco
 
 
 @shared
-def _moment(batch: Batch, job: int, fit: Record, i: int, j: int, group: int) -> int:
+def _pair(fit: Record, i: int, j: int) -> int:
     a, b = fit.order[i], fit.order[j]
-    return int(batch.moments[job, pair_index(max(a, b), min(a, b)), group])
-
-
-@shared
-def _eliminate_folds(batch: Batch, job: int, fit: Record, size: int, targets: int) -> None:
-    """Factor, for each group, the normal equations of all the other groups."""
-    folds = fit.folds
-    for i in range(size + targets):
-        for j in range(min(i + 1, size)):
-            total = 0
-            for group in range(GROUPS):
-                total += _moment(batch, job, fit, i, j, group)
-            for group in range(GROUPS):
-                folds[pair_index(i, j), group] = total - _moment(batch, job, fit, i, j, group)
-    ratios = fit.pivot
-    for k in range(size):
-        inverses = folds[pair_index(k, k)]
-        for group in range(GROUPS):
-            # A column that only the held-out rows tell from the others gets no coefficient.
-            inverses[group] = 1.0 / inverses[group] if inverses[group] > 1.0 else 0.0
-        for i in range(k + 1, size + targets):
-            for group in range(GROUPS):
-                ratios[group] = folds[pair_index(i, k), group] * inverses[group]
-            for j in range(k + 1, min(i + 1, size)):
-                to, source = folds[pair_index(i, j)], folds[pair_index(j, k)]
-                for group in range(GROUPS):
-                    to[group] -= ratios[group] * source[group]
+    return pair_index(max(a, b), min(a, b))
 
 
 @shared
 def hold_out(batch: Batch, job: int, fit: Record, rules: Record, model: Record) -> None:
     """Replace a gathered model's error by that on each group, when fitted on the others."""
     size, folds, solution, errors = model.count + 1, fit.folds, fit.solution, model.group_errors
-    _eliminate_folds(batch, job, fit, size, rules.targets)
+    moments = batch.moments[job]
+    for i in range(size):
+        # A column that only the held-out rows tell from the others gets no coefficient.
+        fit.pivot[i] = 1.0
+        for j in range(i, size + rules.targets):
+            sums, total = moments[_pair(fit, i, j)], 0
+            for group in range(GROUPS):
+                total += sums[group]
+            for group in range(GROUPS):
+                folds[i, j * GROUPS + group] = total - sums[group]
+    eliminate_groups(folds, fit.pivot, size, size, size + rules.targets)
     for group in range(GROUPS):
         errors[group] = fit.floor / GROUPS
-    for t in range(rules.targets):
-        y = size + t
+    for y in range(size, size + rules.targets):
+        substitute_groups(folds, size, y, solution)
+        squares, own = fit.pivot, moments[_pair(fit, y, y)]
         for group in range(GROUPS):
-            squares = 1.0 * _moment(batch, job, fit, y, y, group)
-            for i in range(size - 1, -1, -1):
-                rest = folds[pair_index(y, i), group]
-                cross = -1.0 * _moment(batch, job, fit, y, i, group)
-                for j in range(i + 1, size):
-                    rest -= folds[pair_index(j, i), group] * solution[j, group]
-                    cross += solution[j, group] * _moment(batch, job, fit, j, i, group)
-                slope = solution[i, group] = rest * folds[pair_index(i, i), group]
-                squares += slope * (2.0 * cross + slope * _moment(batch, job, fit, i, i, group))
-            errors[group] += fit.target_weights[t] * max(squares, 0.0)
+            squares[group] = own[group]
+        for i in range(size):
+            cross, slopes = fit.pivot[GROUPS:], solution[i * GROUPS :]
+            with_y, own = moments[_pair(fit, y, i)], moments[_pair(fit, i, i)]
+            for group in range(GROUPS):
+                cross[group] = 0.5 * slopes[group] * own[group] - with_y[group]
+            for j in range(i):
+                sums = moments[_pair(fit, i, j)]
+                for group in range(GROUPS):
+                    cross[group] += solution[j * GROUPS + group] * sums[group]
+            for group in range(GROUPS):
+                squares[group] += 2.0 * slopes[group] * cross[group]
+        for group in range(GROUPS):
+            errors[group] += fit.target_weights[y - size] * max(squares[group], 0.0)
     error = 0.0
     for group in range(GROUPS):
         error += errors[group]

@@ -1,5 +1,6 @@
 """Runs the default search's stages, generation by generation."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,25 +10,27 @@ from madgp.backends.base import Backend, Batch
 from madgp.data.rows import NOWHERE, Places, Rows
 from madgp.data.sampling import Split
 from madgp.errors import MadgpError
-from madgp.search import costs
-from madgp.search.base import UNFIT, Outcome, Progress, Search, Settings, Snapshot
+from madgp.formulas.operators import DEFAULT_OPERATORS
+from madgp.numerics.compiled import source_stamp
+from madgp.search import costs, genes
+from madgp.search.base import UNFIT, Archive, Progress, Search, Snapshot
 from madgp.search.problem import Problem
-from madgp.search.terms import evidence, jobs, residuals, state, survival
-from madgp.search.terms.candidates import Candidate, Criteria
-from madgp.search.terms.front import finish
+from madgp.search.refit import reweighed
+from madgp.search.settings import Settings
+from madgp.search.templates import templates
+from madgp.search.terms import evidence, individuals, jobs, residuals, state, survival
 from madgp.search.terms.links import LINKS, TRANSFORMS, TableMaker
+from madgp.search.terms.mutation import functions_among
 from madgp.search.terms.state import World
-from madgp_golden.operators import Op
-from madgp_golden.program import VARIABLE, kind_of, payload_of
 
 SELECTIONS = {
     "tournament": state.TOURNAMENT,
     "lexicase": state.LEXICASE,
     "age-fitness": state.AGE_FITNESS,
 }
-OPERATORS = frozenset(Op) - {Op.ABS}
 PROBES = 64
 _EVOLVING = ("status", "islands", "slots", "individuals")
+_COUNTERS = ("generation", "improved", "operations", "rows")
 
 POPULATION = 64
 ISLAND_SIZE = 4
@@ -52,7 +55,7 @@ class TermsSearch(Search):
             raise MadgpError(f"unknown selection {settings.selection!r}: choose from {choices}")
         self._settings, self._backend, self._engine = settings, backend, backend.engine
         self._problem = problem = Problem(rows, settings, split)
-        self._operators = settings.operators or OPERATORS
+        self._operators = settings.operators or DEFAULT_OPERATORS
         self._table_maker = TableMaker.of(problem, self._operators)
         self._rules = self._make_rules()
         self._set_link_rules()
@@ -114,67 +117,65 @@ class TermsSearch(Search):
             self.generation, float(status.error), int(status.nodes), int(status.operations)
         )
 
-    def outcome(self) -> Outcome:
-        return self._finish(self._problem.released())
+    def archive(self) -> Archive:
+        return self._archive(self._problem.released())
 
-    def outcome_for_validation(self) -> Outcome:
-        return self._finish(self._problem.on_sample(int(self._status[0].rows)))
+    def archive_for_validation(self) -> Archive:
+        return self._archive(self._problem.on_sample(int(self._status[0].rows)))
 
     def snapshot(self) -> Snapshot:
         arrays = {name: self._engine.download(getattr(self._world, name)) for name in _EVOLVING}
-        return arrays | {"notable": self._problem.notable, "pilot": self._pilot}
+        population, archive = np.split(arrays["individuals"], [len(self._world.slots)])
+        lasting = {name: int(self._status[0][name]) for name in _COUNTERS} | {
+            "code": source_stamp(__name__),
+            "columns": self._problem.view.used.tolist(),
+            "notable": self._problem.notable.tolist(),
+            "population": individuals.to_json(population),
+            "archive": individuals.to_json(archive),
+        }
+        return Snapshot(lasting, arrays | {"pilot": self._pilot})
 
     def restore(self, snapshot: Snapshot) -> None:
-        self._status = snapshot["status"].astype(state.STATUS)
-        self.generation = int(self._status[0].generation)
-        arrays = {
-            name: self._engine.upload(snapshot[name].astype(getattr(self._world, name).dtype))
-            for name in _EVOLVING
-        }
-        self._world, self._is_loaded = self._world._replace(**arrays), False
-        self._problem = self._problem.noting(snapshot["notable"])
-        self._pilot = snapshot["pilot"].astype(state.INDIVIDUAL)
+        lasting, arrays = snapshot
+        self._problem = self._problem.noting(np.array(lasting["notable"], np.int64))
+        self.generation, self._is_loaded = lasting["generation"], False
+        if lasting["code"] != source_stamp(__name__):
+            self._adopt(lasting)
+            return
+        self._status = arrays["status"].astype(state.STATUS)
+        self._pilot = arrays["pilot"].astype(state.INDIVIDUAL)
+        self._upload(**{n: arrays[n].astype(getattr(self._world, n).dtype) for n in _EVOLVING})
         self._reweigh()
-        if "is_stale" in snapshot:
-            self._adopt()
 
-    def _adopt(self) -> None:
-        """Measure anew the individuals of an earlier release, whose table was another."""
-        links, upload = self._table_maker.links, self._engine.upload
-        individuals, islands, slots = (
-            self._engine.download(array)
-            for array in (self._world.individuals, self._world.islands, self._world.slots)
-        )
-        genes: Any = individuals["genes"]
-        is_lost: Any = (kind_of(genes) == VARIABLE) & (
-            payload_of(genes) >= self._problem.box.shape[1]
-        )
-        is_fit = np.isin(individuals["link"], links) & ~is_lost.any(axis=(1, 2))
-        individuals["alive"] &= is_fit
-        individuals["count"] *= is_fit
-        islands["link"] *= np.isin(islands["link"], links)
-        islands["best"], slots["phase"] = UNFIT, state.BREEDING
-        self._world = self._world._replace(
-            individuals=upload(individuals), islands=upload(islands), slots=upload(slots)
-        )
-        self._status["rows"] = self._sample_size(int(self._status[0].rows))
+    def _upload(self, **arrays: NDArray[Any]) -> None:
+        uploaded = {name: self._engine.upload(array) for name, array in arrays.items()}
+        self._world = self._world._replace(**uploaded)
+
+    def _adopt(self, lasting: dict[str, Any]) -> None:
+        """Go on from the formulas of another release."""
+        members = individuals.from_json(lasting, len(self._world.slots), self._table_maker)
+        islands = self._engine.download(self._world.islands)
+        # An island has one link, so members of any other make way.
+        islands["link"], islands["improved"] = members["link"][islands["first"]], self.generation
+        links = np.repeat(islands["link"], islands["last"] - islands["first"])
+        members["alive"][: len(links)] &= members["link"][: len(links)] == links
+        members["count"] *= members["alive"]
+        for name in _COUNTERS:
+            self._status[name] = lasting[name]
+        self._status["rows"] = self._sample_size(lasting["rows"])
+        self._upload(individuals=members, islands=islands)
         self._renew(True)
 
-    def _finish(self, problem: Problem) -> Outcome:
+    def _archive(self, problem: Problem) -> Archive:
         archive = self._engine.download(self._world.individuals)[len(self._world.slots) :]
-        candidates = [Candidate.of(model) for model in archive if model.alive]
+        reading = self._table_maker, problem.view.written
+        candidates = [individuals.candidate(e, *reading) for e in individuals.undominated(archive)]
+        problem = problem.in_users_columns(self._box)
         if problem.losses[0].needs_pilot:
-            champion = Candidate.of(self._champion()[0])
-            problem = residuals.reweighed(problem, champion.as_it_stands(self._table_maker))
-        criteria = Criteria(
-            self._parsimony(problem.row_count),
-            self._box,
-            self._operators,
-            int(self._rules[0].max_size),
-            self._settings.tune_constants,
-            self._settings.prunes,
-        )
-        return finish(candidates, problem, self._table_maker, criteria, self._engine.threads)
+            problem = reweighed(problem, individuals.as_it_stands(self._champion()[0], *reading))
+        max_size = int(self._rules[0].max_size)
+        settings = replace(self._settings, operators=self._operators, max_size=max_size)
+        return Archive(problem, settings, candidates, self._parsimony(problem.row_count))
 
     def _run_jobs(self, remeasured: int) -> None:
         self._backend.run_jobs(jobs.prepare, self._batch, jobs.conclude, self._world, remeasured)
@@ -210,17 +211,17 @@ class TermsSearch(Search):
             self._renew(True)
 
     def _misses(self, champion: NDArray[Any]) -> residuals.Misses:
-        best = Candidate.of(champion[0])
+        best = champion[0]
         loss, rows = self._problem.losses[best.link // TRANSFORMS], int(self._status[0].rows)
-        model = best.as_it_stands(self._table_maker)
-        return residuals.Misses.of(self._problem, rows, model, loss, best.error)
+        model = individuals.as_it_stands(best, self._table_maker)
+        return residuals.Misses.of(self._problem, rows, model, loss, float(best.error))
 
     def _note(self, misses: residuals.Misses, barred: Places) -> None:
         if self._status[0].rows < self._problem.row_count:
             self._problem = misses.noting_worst(barred)
 
     def _renew(self, has_new_table: bool) -> None:
-        self._world = self._world._replace(status=self._engine.upload(self._status))
+        self._upload(status=self._status)
         self._is_loaded &= not has_new_table
         self._reweigh()
         self._load()
@@ -230,8 +231,8 @@ class TermsSearch(Search):
 
     def _reweigh(self) -> None:
         if self._pilot[0].alive:
-            pilot = Candidate.of(self._pilot[0]).as_it_stands(self._table_maker)
-            self._problem = problem = residuals.reweighed(self._problem, pilot)
+            pilot = individuals.as_it_stands(self._pilot[0], self._table_maker)
+            self._problem = problem = reweighed(self._problem, pilot)
             self._table_maker = self._table_maker.under(problem.losses[0], problem.sample)
             self._set_link_rules()
 
@@ -257,14 +258,16 @@ class TermsSearch(Search):
         )
         self._rules["parsimony"] = min(self._parsimony(rows), evidence.DEAREST_NAT)
         probes = problem.view(problem.raw.probes(PROBES)).X
-        upload = self._engine.upload
-        self._world = self._world._replace(rules=upload(self._rules), probes=upload(probes))
+        self._upload(rules=self._rules, probes=probes)
 
     def _make_rules(self) -> NDArray[Any]:
         array, problem, table_maker = np.zeros(1, state.RULES), self._problem, self._table_maker
         rules, settings, transforms = array[0], self._settings, table_maker.transforms
         rules.seed = settings.seed
-        rules.operators = sum(1 << op for op in self._operators)
+        rules.operators = genes.those(lambda operator: operator.name in self._operators)
+        functions = functions_among(self._operators)
+        rules.function_count, rules.functions[: len(functions)] = len(functions), functions
+        array["templates"] = templates()
         rules.selection = SELECTIONS[settings.selection]
         rules.tunes = settings.tune_constants
         rules.targets, rules.losses = len(problem.means), len(problem.losses)

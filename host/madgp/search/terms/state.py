@@ -1,20 +1,20 @@
 """The search's whole state, as arrays of records that any engine can hold."""
 
-from typing import Any, NamedTuple
-
-import numpy as np
-from numpy.typing import NDArray
+from typing import NamedTuple
 
 from madgp.backends.engine import DeviceArray
 from madgp.data.rows import MAX_TARGETS
 from madgp.numerics.compiled import FLOAT, INT, Record, record, shared
 from madgp.numerics.random import STREAM
-from madgp.search.base import UNFIT, Snapshot
+from madgp.search.base import UNFIT
+from madgp.search.templates import SCRATCH_REGISTERS, TEMPLATES
 from madgp.search.terms.links import LINKS, TRANSFORMS
 from madgp.search.terms.rates import NEW_TERMS
 from madgp_golden.moments import GROUPS
+from madgp_golden.program import REGISTERS
 
-TERM_GENES = 31  # so that each operator of a term can have a register of its own
+TERM_GENES = 31
+TERM_OPERATORS = REGISTERS - SCRATCH_REGISTERS - 1  # each has a register of its own
 MAX_TERMS = 32
 POOL_SIZE = MAX_TERMS + NEW_TERMS
 TUNED = 20  # constants that one step can tune
@@ -22,6 +22,7 @@ TERM_COLUMNS = max(POOL_SIZE, MAX_TERMS + TUNED)  # of one job, whether it breed
 MAX_COLUMNS = 1 + MAX_TARGETS + TERM_COLUMNS
 MAX_INSTRUCTIONS = 1024
 DRAFT_GENES = 128
+MAX_DRAWS = 256
 SIZE_BINS = 40  # sizes for which the archive keeps the best model of each link
 
 
@@ -88,6 +89,8 @@ TUNING = record(
     units=(FLOAT, TUNED),
     equations=(FLOAT, (TUNED, TUNED + 1)),
     work=(FLOAT, (TUNED, TUNED + 1)),
+    floors=(FLOAT, TUNED),
+    steps=(FLOAT, TUNED),
 )
 
 REGRESSION = record(
@@ -101,8 +104,8 @@ REGRESSION = record(
     order=(INT, MAX_COLUMNS),
     pivot=(FLOAT, MAX_COLUMNS),
     matrix=(FLOAT, (MAX_COLUMNS, MAX_COLUMNS)),
-    folds=(FLOAT, ((MAX_TERMS + MAX_TARGETS + 1) * (MAX_TERMS + MAX_TARGETS + 2) // 2, GROUPS)),
-    solution=(FLOAT, (MAX_TERMS + 1, GROUPS)),
+    folds=(FLOAT, (MAX_TERMS + 1, (MAX_TERMS + MAX_TARGETS + 1) * GROUPS)),
+    solution=(FLOAT, (MAX_TERMS + 1) * GROUPS),
 )
 
 # A slot makes one child at a time: it breeds in one generation, and may tune in the next few.
@@ -129,6 +132,8 @@ TOURNAMENT, LEXICASE, AGE_FITNESS = range(3)
 RULES = record(
     seed=INT,
     operators=INT,  # a bit for each one allowed
+    function_count=INT,
+    functions=(INT, MAX_DRAWS),  # each as often as it should be drawn
     selection=INT,
     tunes=INT,
     targets=INT,
@@ -147,6 +152,7 @@ RULES = record(
     evidence=INT,  # the rows, and what their replicates add
     parsimony=FLOAT,  # the rise in log error that one node must save
     column_cost=FLOAT,
+    templates=TEMPLATES,
 )
 
 STATUS = record(
@@ -214,24 +220,3 @@ def copy_individual(to: Record, source: Record) -> None:
     to.count = 0
     for term in range(source.count):
         append_term(to, source, term)
-
-
-def _widened(old: NDArray[Any], kind: np.dtype[Any], count: int) -> NDArray[Any]:
-    new = np.zeros(count, kind)
-    for name in set(old.dtype.names or ()) - {"link_fitness"}:
-        new[name][: len(old)] = old[name]
-    return new
-
-
-def from_version_1(snapshot: Snapshot) -> Snapshot:
-    """It had one loss, and so half the links."""
-    individuals = snapshot["individuals"]
-    return snapshot | {
-        "status": _widened(snapshot["status"], STATUS, 1),
-        "individuals": _widened(
-            individuals, INDIVIDUAL, len(snapshot["slots"]) + LINKS * SIZE_BINS
-        ),
-        "notable": np.zeros(0, INT),
-        "pilot": np.zeros(1, INDIVIDUAL),
-        "is_stale": np.array(True),
-    }

@@ -6,7 +6,7 @@ from madgp.numerics.compiled import Record, shared
 from madgp.numerics.random import below, chance, open_stream, uniform
 from madgp.search import costs
 from madgp.search.base import UNFIT
-from madgp.search.genes import COS, SIN
+from madgp.search.genes import PERIODIC, is_among
 from madgp.search.terms.links import IDENTITY, TRANSFORMS
 from madgp.search.terms.selection import displaced
 from madgp.search.terms.state import BREEDING, FINISHED, SIZE_BINS, World, copy_individual, fitness
@@ -20,20 +20,26 @@ SURCHARGE, SURCHARGED_ERROR = 0.01, 0.02
 
 
 @shared
-def _size_bin(nodes: int) -> int:
+def size_bin(nodes: int) -> int:
     """Sizes that share a bin differ by about a tenth."""
     return min(nodes // 2, max(int(10.0 * portable.log(nodes)) - 17, 15), SIZE_BINS - 1)
+
+
+@shared
+def wave_count(model: Record) -> int:
+    waves = 0
+    for term in range(model.count):
+        for i in range(model.lengths[term]):
+            waves += is_among(model.genes[term, i], PERIODIC)
+    return waves
 
 
 @shared
 def _archive_fitness(model: Record, rules: Record) -> float:
     """Islands must keep a wave until its frequency is tuned. The archive charges it as finishing
     may, so that it displaces no plain formula that finishing would prefer."""
-    waves = 0
-    for term in range(model.count):
-        for i in range(model.lengths[term]):
-            waves += SIN <= model.genes[term, i] <= COS
-    return float(fitness(model, rules.parsimony) + rules.parsimony * costs.UNSEEN_CYCLE * waves)
+    charge = rules.parsimony * costs.UNSEEN_CYCLE * wave_count(model)
+    return float(fitness(model, rules.parsimony) + charge)
 
 
 @shared
@@ -52,7 +58,7 @@ def review(_: int, batch: Batch, world: World) -> None:
         status.operations += batch.lengths[job] * rules.rows
         child = world.slots[job].child
         if world.slots[job].phase == FINISHED:
-            kept = archive[child.link * SIZE_BINS + _size_bin(child.nodes)]
+            kept = archive[child.link * SIZE_BINS + size_bin(child.nodes)]
             if _archive_fitness(child, rules) < _archive_fitness(kept, rules):
                 copy_individual(kept, child)
     for link in range(rules.losses * TRANSFORMS):

@@ -6,6 +6,8 @@ With the terms swept out, what is left of the derivatives is the Jacobian of var
 from madgp.backends.base import Batch
 from madgp.numerics import portable
 from madgp.numerics.compiled import Record, shared
+from madgp.numerics.linear_algebra import eliminate, substitute
+from madgp.search.base import UNFIT
 from madgp.search.genes import constant_gene, constant_of
 from madgp.search.terms.admission import check_interval
 from madgp.search.terms.draft import push_range
@@ -38,23 +40,18 @@ def linearise(batch: Batch, job: int, workspace: Record, tuning: Record, rules: 
 
 @shared
 def solve_step(tuning: Record) -> float:
-    """Leave the damped step in the last column of `work`. Returns the gain that it promises."""
+    """Leave the damped step in `steps`. Returns the gain that it promises."""
     work, count = tuning.work, tuning.count
     for a in range(count):
         for b in range(count + 1):
             work[a, b] = tuning.equations[a, b]
         work[a, a] *= 1.0 + tuning.damping
-    for k in range(count):
-        work[k, k] = 1.0 / work[k, k] if tuning.units[k] != 0 and work[k, k] > 0 else 0.0
-        for a in range(k + 1, count):
-            ratio = work[k, a] * work[k, k]
-            for b in range(a, count + 1):
-                work[a, b] -= ratio * work[k, b]
+        tuning.floors[a] = 0.0 if tuning.units[a] != 0 else UNFIT
+    eliminate(work, tuning.floors, count, count, count + 1)
+    substitute(work, count, count, tuning.steps)
     gain = 0.0
-    for a in range(count - 1, -1, -1):
-        for b in range(a + 1, count):
-            work[a, count] -= work[a, b] * work[b, count]
-        step = work[a, count] = work[a, count] * work[a, a]
+    for a in range(count):
+        step = tuning.steps[a]
         gain += step * (tuning.equations[a, count] + tuning.damping * tuning.equations[a, a] * step)
     return gain
 
@@ -69,7 +66,7 @@ def pool_step(workspace: Record, child: Record, tuning: Record, world: World, sh
     pool.inherited = pool.count
     for a in range(tuning.count if share else 0):
         term, place = tuning.terms[a], tuning.places[a]
-        step = share * tuning.units[a] * tuning.work[a, tuning.count]
+        step = share * tuning.units[a] * tuning.steps[a]
         pool.genes[term, place] = constant_gene(constant_of(pool.genes[term, place]) + step)
         if a + 1 == tuning.count or tuning.terms[a + 1] != term:
             draft.length = 0

@@ -50,7 +50,7 @@ def tasks(
 def _run(unfitted: M5GPRegressor, problem: Problem) -> Run:
     model, split = clone(unfitted).set_params(warm_start=True), problem(0)
     run = timed_fit(model, split.X, split.y)
-    run |= {"operations": model.progress_[-1].operations, "size": model.model_.linear.size}
+    run |= {"operations": model.progress_[-1].operations, "size": model.model_.size}
     run["r2_exact"] = r2(split.y_test, model.predict(split.X_test))
     # With its generations done, a warm start only deploys the same search's result anew.
     with warnings.catch_warnings(action="ignore"):

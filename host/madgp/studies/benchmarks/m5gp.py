@@ -44,7 +44,7 @@ def _run(problem: Problem, number: int, seed: int, backend: str) -> Run:
         problem(seed),
     )
     run = timed_fit(model, split.X, split.y)
-    run["size"] = model.model_.linear.size
+    run["size"] = model.model_.size
     return run | {"r2": r2(split.y_test, model.predict(split.X_test))}
 
 

@@ -10,7 +10,7 @@ import sympy
 from numpy.typing import NDArray
 
 from madgp.errors import MadgpError
-from madgp.formulas.expression import Call, Constant, Expression
+from madgp.formulas.nodes import Function, Node
 from madgp.numerics.arrays import Array
 
 
@@ -24,22 +24,22 @@ def _load(module: str) -> Any:
 
 
 def evaluator(
-    formulas: Sequence[Expression], table: NDArray[np.float32]
+    formulas: Sequence[Node], table: NDArray[np.float32]
 ) -> Callable[[], NDArray[np.float32]]:
     """A function that evaluates all formulas in one native call. `table` is columns × rows."""
     operon = _load("pyoperon")
     dataset = operon.Dataset(table.T)
     hashes = {variable.Index: variable.Hash for variable in dataset.Variables}
 
-    def postfix(formula: Expression) -> list[Any]:
-        if isinstance(formula, Constant):
-            return [operon.Node.Constant(formula.value)]
-        if isinstance(formula, Call):
+    def postfix(formula: Node) -> list[Any]:
+        if isinstance(formula, float):
+            return [operon.Node.Constant(formula)]
+        if isinstance(formula, Function):
             # Operon keeps a node's first argument next to it.
             arguments = [node for arg in reversed(formula.args) for node in postfix(arg)]
-            return [*arguments, getattr(operon.Node, formula.op.label.title())()]
+            return [*arguments, getattr(operon.Node, formula.name.title())()]
         leaf = operon.Node.Variable(1.0)
-        leaf.HashValue = hashes[formula.index]
+        leaf.HashValue = hashes[formula[0]]
         return [leaf]
 
     trees = [operon.Tree(postfix(formula)).UpdateNodes() for formula in formulas]

@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from madgp.exports.figures import plot
-from madgp.formulas.expression import Call, Expression, Variable, compute
+from madgp.formulas.operators import OPERATORS
 from madgp.numerics.arrays import Array
 from madgp.studies.benchmarks.runs import Run, Task, set_key
 from madgp_golden.floats import LARGEST_VALUE, SMALLEST_VALUE, to_values
@@ -113,8 +113,8 @@ def largest_errors(primitives: PrimitiveSet, op: Op, operands: int) -> Run:
     x = sample_operands(operands, seed=op)[: op.arity]
     if op in (Op.SIN, Op.COS):
         x = x[:, np.abs(x[0]) <= LARGEST_ANGLE]
-    arguments: tuple[Expression, ...] = tuple(map(Variable, range(op.arity)))
-    truth = compute(Call(op, arguments), x.T.astype(np.float64))
+    with np.errstate(all="ignore"):
+        truth = OPERATORS[op.label].function(*x.astype(np.float64))
     least, most = np.array([SMALLEST_VALUE, LARGEST_VALUE], np.uint32).view(np.float32)
     # The margin keeps out results that a rough method may take beyond the range.
     in_range = (np.abs(truth) > 1.1 * least) & (np.abs(truth) < most / 1.1)

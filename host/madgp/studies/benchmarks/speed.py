@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from madgp.backends.base import Backend
+from madgp.formulas import nodes
 from madgp.formulas.assembler import assemble
-from madgp.formulas.expression import Call, Constant, Expression, Variable, compute
+from madgp.formulas.nodes import Column, Function, Node
 from madgp.numerics.arrays import Array
-from madgp.search.terms.search import OPERATORS
 from madgp.studies.benchmarks.runs import Run
 from madgp_golden.floats import to_values
 from madgp_golden.operators import Op
@@ -20,6 +20,7 @@ from madgp_golden.operators import Op
 COLUMNS = 10
 DISTINCT_ROWS = 512  # formulas are checked on these, and the table repeats them
 OPERATORS_IN_A_FORMULA = 24  # about 35 nodes
+MIX = (Op.ADD, Op.SUB, Op.MUL, Op.DIV, Op.AQ, Op.SIN, Op.COS, Op.EXP, Op.LOG, Op.SQRT, Op.TANH)
 
 Evaluator = Callable[[], NDArray[np.float32]]
 """Returns every formula's value on every row."""
@@ -27,13 +28,13 @@ Evaluator = Callable[[], NDArray[np.float32]]
 
 @dataclass(frozen=True)
 class Workload:
-    """Random formulas, in which each of the default operators is equally frequent.
+    """Random formulas, in which each operator of `MIX` is equally frequent.
 
     No part of a formula leaves its domain or grows large, so that evaluators with other rules for
     special values compute the same numbers, and none meets a slow path for NaNs or huge angles.
     """
 
-    formulas: list[Expression]
+    formulas: list[Node]
     table: NDArray[np.float32]  # columns × rows
 
     @classmethod
@@ -41,7 +42,7 @@ class Workload:
         rng = np.random.default_rng(seed)
         distinct = to_values(rng.uniform(0.5, 2, (COLUMNS, DISTINCT_ROWS)))
         table = distinct.take(rng.integers(DISTINCT_ROWS, size=rows), axis=1)
-        ops = np.resize(sorted(OPERATORS), (formulas, OPERATORS_IN_A_FORMULA))
+        ops = np.resize(MIX, (formulas, OPERATORS_IN_A_FORMULA))
         X = distinct.T.astype(np.float64)
         return cls([_tame_formula([Op(op) for op in own], X, rng) for own in ops], table)
 
@@ -55,25 +56,27 @@ class Workload:
         return lambda: backend.values(program)
 
 
-def _tame_formula(ops: list[Op], X: Array, rng: np.random.Generator) -> Expression:
+def _tame_formula(ops: list[Op], X: Array, rng: np.random.Generator) -> Node:
     """A tree of exactly these operators, joined at random from the leaves upwards."""
     while True:
         left = [ops[i] for i in rng.permutation(len(ops))]
         leaves = 1 + sum(op.arity - 1 for op in ops)
         columns = rng.permutation(COLUMNS).tolist()
-        trees: list[Expression] = [Variable(columns[i % COLUMNS]) for i in range(leaves)]
-        trees[0] = Constant(float(to_values(rng.uniform(0.5, 2))))
-        values = {tree: compute(tree, X) for tree in trees}
+        trees: list[Node] = [Column(columns[i % COLUMNS]) for i in range(leaves)]
+        trees[0] = float(to_values(rng.uniform(0.5, 2)))
+        values = {tree: nodes.values([tree], X)[:, 0] for tree in trees}
         for _ in range(10 * len(ops)):
             op = left[0]
             args = tuple(trees[i] for i in rng.permutation(len(trees))[: op.arity])
             inputs = np.column_stack([values[arg] for arg in args])
-            result = compute(Call(op, tuple(map(Variable, range(op.arity)))), inputs)
+            result = nodes.values([nodes.call(op.label, *map(Column, range(op.arity)))], inputs)[
+                :, 0
+            ]
             in_domain = op not in (Op.DIV, Op.LOG, Op.SQRT) or inputs[:, -1].min() > 0.05
             if in_domain and np.abs(result).max() < 30 and np.ptp(result) > 0.01:
                 for arg in args:
                     trees.remove(arg)
-                trees.append(Call(left.pop(0), args))
+                trees.append(Function(left.pop(0).label, args))
                 values[trees[-1]] = result
                 if not left:
                     return trees[0]
@@ -96,7 +99,7 @@ def compare(
             evaluate()
             best[name] = min(best[name], time.process_time() - start)
     X = workload.table[:, -DISTINCT_ROWS:].T.astype(np.float64)
-    truth = np.array([compute(formula, X) for formula in workload.formulas])
+    truth = nodes.values(workload.formulas, X).T
     return [
         {
             "rows": workload.table.shape[1],

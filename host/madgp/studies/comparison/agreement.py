@@ -8,8 +8,8 @@ import pandas as pd
 from madgp.backends.base import Backend
 from madgp.data.training import Data, read_data
 from madgp.estimators.parameters import Parameters
-from madgp.search.base import Settings
 from madgp.search.problem import Problem
+from madgp.search.settings import Settings
 from madgp.studies.comparison.operators import operator_values, operator_verdict
 from madgp.studies.comparison.runs import Inputs, run_verdict
 from madgp_golden.floats import to_values
@@ -45,7 +45,7 @@ def agreement(
     table = {"check": [*(op.label for op in Op), f"run of {generations} generations"]}
     for name, backend in others:
         found = operator_values(backend, operands)
-        verdicts = [operator_verdict(op, operands, wanted[op], found[op]) for op in Op]
+        verdicts = list(map(operator_verdict, Op, [operands] * len(Op), wanted, found))
         verdicts.append(
             run_verdict(
                 lambda witness: parameters._open_search(rows, settings, witness),

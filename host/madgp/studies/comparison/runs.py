@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from madgp.backends.base import Backend, Batch, column_count
+from madgp.finishing.front import front_of
 from madgp.formulas.assembler import assemble
-from madgp.formulas.expression import Variable
+from madgp.formulas.nodes import Column
 from madgp.numerics.compiled import Stage
 from madgp.search.base import Search
 from madgp.studies.comparison.operators import differing, spelled
@@ -85,7 +86,7 @@ def _explain(wanted: _Job, found: _Job, backends: Sequence[Backend], inputs: Inp
     right, wrong = (backend.values(program) for backend in backends)
     if (places := np.argwhere(differing(right, wrong))).size:
         column, row = places[0]
-        cells = backends[0].values(assemble([*map(Variable, range(len(inputs.names)))]))[:, row]
+        cells = backends[0].values(assemble([*map(Column, range(len(inputs.names)))]))[:, row]
         # A search may shuffle the rows, so the user's is found by its cells.
         own_row = (inputs.values == cells[:, None]).all(axis=0).argmax()
         return (
@@ -107,8 +108,7 @@ def _first_difference(witnesses: Sequence[_Witness], inputs: Inputs) -> str | No
 
 
 def _models(search: Search) -> list[object]:
-    front = search.outcome().front
-    return [(f.terms, f.coefficients.tobytes(), f.intercepts.tobytes()) for f in front]
+    return [(model.terms, model.numbers.tobytes()) for model in front_of(search.archive()).models]
 
 
 def run_verdict(

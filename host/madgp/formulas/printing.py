@@ -4,13 +4,10 @@ import keyword
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
+from madgp.formulas.nodes import Column, Function, Node, Product, Sum, negated
 from madgp.formulas.simple_numbers import SIMPLE_NUMBERS
-from madgp.models.model import Model
-from madgp.models.notation import FUNCTIONS, Column, Function, Node, Product, Sum, negated
-from madgp_golden.operators import BY_LABEL
 
 _SUM, _PRODUCT, _POWER, _ATOM = range(4)
-_RESERVED = {"pi", *FUNCTIONS, *BY_LABEL}
 
 Ratio = tuple[list[str], list[str]]  # the factors above and beneath the line
 
@@ -63,6 +60,8 @@ class Dialect:
                 return text, _SUM
             case Product(coefficient, factors):
                 return self._product(coefficient, factors)
+            case Function("pow", (base, exponent)) if not self.power_function:
+                return f"{self._within(base, _ATOM)}**{self._within(exponent, _ATOM)}", _POWER
             case Function(name, args):
                 return self._call(name, *map(self.write, args)), _ATOM
         assert isinstance(node, float)
@@ -96,31 +95,10 @@ class Dialect:
 
 def quoted(name: str) -> str:
     """A column's name in a formula: in backticks, as in pandas, unless it is a plain word."""
-    if name.isidentifier() and name not in _RESERVED and not keyword.iskeyword(name):
+    if name.isidentifier() and name != "pi" and not keyword.iskeyword(name):
         return name
     return "`" + name.replace("`", "``") + "`"
 
 
 def as_text(node: Node, columns: Sequence[str]) -> str:
     return Dialect(list(map(quoted, columns)), exact_number, {}).write(node)
-
-
-def feature_names(model: Model) -> list[str]:
-    """The features' own names, unless a column has one of them."""
-    names = list(model.names)
-    while set(names) & set(model.context.columns):
-        names = [f"f{name}" for name in names]
-    return names
-
-
-def equations(model: Model, with_scores: bool = True) -> str:
-    """A line for each target or feature, and then one for each class's score."""
-    names = feature_names(model) if model.discriminant else model.names
-    lines = [
-        f"{quoted(name)} = {as_text(formula, model.context.columns)}\n"
-        for name, formula in zip(names, model.formulas, strict=True)
-    ]
-    if model.discriminant and with_scores:
-        scores = zip(model.context.classes, model.discriminant.formulas(), strict=True)
-        lines += [f"score[{label!r}] = {as_text(score, names)}\n" for label, score in scores]
-    return "".join(lines)

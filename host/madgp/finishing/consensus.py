@@ -7,7 +7,7 @@ import numpy as np
 from madgp.numerics import portable
 from madgp.numerics.arrays import Array
 from madgp.numerics.random import mix
-from madgp.search.finish.refit import LinearModel
+from madgp.search.linear import LinearModel
 from madgp.search.losses import Loss
 from madgp.search.problem import Problem
 
@@ -57,9 +57,7 @@ def _distances(
     return portable.running_total(np.square(residuals) * weights) / len(X)
 
 
-def disagreement(
-    problem: Problem, box: Array, loss: Loss, models: Sequence[LinearModel], lags: Array
-) -> Array:
+def disagreement(problem: Problem, loss: Loss, models: Sequence[LinearModel], lags: Array) -> Array:
     """How much further each model is from the others beside the rows than on them, as an error.
 
     A lag is in nats.
@@ -67,7 +65,9 @@ def disagreement(
     sample, votes = problem.sample, portable.exps(-lags / QUORUM)
     votes /= (np.abs(lags[:, None] - lags) < 1).sum(axis=1)  # spellings of one model share a vote
     rows = sample.pick(np.arange(PROBES) % len(sample.X))
-    probes = _probes(sample.X, box, sorted({j for model in models for j in model.variables}))
+    probes = _probes(
+        sample.X, problem.box, sorted({j for model in models for j in model.variables})
+    )
     near, on = (_distances(X, rows.row_weights, loss, models, votes) for X in (probes, rows.X))
     with np.errstate(over="ignore"):
         return np.asarray(((near - on) / loss.variances(sample)[0]).clip(0, 1e200))

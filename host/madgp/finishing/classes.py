@@ -1,21 +1,24 @@
 """Gives each formula of a front a discriminant, and chooses among them on held-out rows."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from madgp.data.rows import Block, summed
-from madgp.estimators.finishing import Finisher, TermColumns
-from madgp.estimators.gaussians import ABSENT, Gaussians, fit_gaussians, judge
-from madgp.formulas.expression import Variable
-from madgp.formulas.formula import Formula, front_with
-from madgp.models.discriminant import Discriminant
-from madgp.models.model import Model
+from madgp.data.products import products_over
+from madgp.data.rows import Block
+from madgp.finishing.discriminant import Discriminant
+from madgp.finishing.formula import Finished
+from madgp.finishing.front import front_with
+from madgp.finishing.gaussians import ABSENT, Gaussians, fit_gaussians, judge
+from madgp.finishing.writing import Writer, bare, spans
+from madgp.formulas.nodes import Column, Node
 from madgp.numerics import portable
 from madgp.numerics.arrays import Array
 from madgp.numerics.linear_algebra import all_groups, group_products
 from madgp.numerics.portable import total
+from madgp.search.linear import LinearModel
 from madgp.search.problem import first_twins
 from madgp_golden.moments import GROUPS
 
@@ -30,7 +33,7 @@ _QUADRATIC_PRICE = 0.01
 
 
 class _Candidate(NamedTuple):
-    linear: Formula  # its error is the share of rows misclassified
+    linear: LinearModel  # its error is the share of rows misclassified
     own_share: float
     merit: float  # the lower the better
 
@@ -39,14 +42,36 @@ def _plain_size(columns: int) -> int:
     return 3 * columns + 2
 
 
-def plain_columns(finisher: Finisher) -> Formula:
+def _plain_columns(writer: Writer) -> LinearModel:
     """The columns as they are, which on few rows no evolved features may beat."""
-    X = finisher.sample.X
-    distinct = np.unique(first_twins(X)).tolist()
-    terms = tuple(Variable(j) for j in distinct if X[:, j].min() < X[:, j].max())
-    terms = terms or (Variable(0),)
-    size = _plain_size(len(terms))
-    return Formula(finisher.conditioning, terms, np.zeros(0), np.zeros(0), size, 1.0)
+    X, shifts = writer.sample.X, writer.problem.conditioning.shifts.tolist()
+    varying = [j for j in np.unique(first_twins(X)).tolist() if X[:, j].min() < X[:, j].max()]
+    terms = tuple(Column(j, shifts[j]) for j in varying or [0])
+    return LinearModel(terms, error=1.0, size=_plain_size(len(terms)))
+
+
+class _Features:
+    """The terms of several models as they are deployed, each computed once and standardised."""
+
+    def __init__(self, models: Sequence[LinearModel], writer: Writer) -> None:
+        places: dict[Node, int] = {}
+        self.places = [[places.setdefault(t, len(places)) for t in bare(m).terms] for m in models]
+        self._raw = writer.as_deployed(list(places))
+        self.centres, self.spreads = spans(self._raw(writer.sample.X))
+
+    def __call__(self, X: Array) -> Array:
+        """Terms × rows."""
+        with np.errstate(all="ignore"):
+            standard = (self._raw(X) - self.centres[:, None]) / self.spreads[:, None]
+        return np.clip(np.nan_to_num(standard, copy=False), -1e100, 1e100)
+
+    def stacks(self, block: Block) -> Iterator[tuple[Array, Array | None]]:
+        """Ones and terms, for each class of each model in turn."""
+        values, members = self(block.X), block.Y.T > 0
+        for own in self.places:
+            stack = _with_ones(values[own])
+            for rows in members:
+                yield stack[:, rows], None if block.weights is None else block.weights[rows]
 
 
 def _with_ones(features: Array) -> Array:
@@ -73,49 +98,32 @@ def _held_out(features: Array, sample: Block) -> list[tuple[float, float]]:
     return [(total(wrong * shares), total(squares * shares)) for wrong, squares in losses]
 
 
-def rank(finisher: Finisher, largest_plain: int) -> tuple[list[_Candidate], int]:
+def _rank(writer: Writer, largest_plain: int) -> tuple[list[_Candidate], int]:
     """The front by error rate, and the chosen one's place in it."""
-    sample, plain = finisher.sample, plain_columns(finisher)
-    formulas = [linear for linear in finisher.outcome.front if linear.terms]
+    sample, plain = writer.sample, _plain_columns(writer)
+    formulas = [linear for linear in writer.front.models if linear.terms]
+    evolved = len(formulas)
     if not formulas or plain.size <= largest_plain:
         terms = plain.terms[: max((largest_plain - 2) // 3, 1)]
-        formulas.append(replace(plain, terms=terms, size=_plain_size(len(terms))))
-    columns = TermColumns(formulas, finisher.context, sample)
+        formulas.append(plain._replace(terms=terms, size=_plain_size(len(terms))))
+    columns = _Features(formulas, writer)
     values = columns(sample.X)
     chance = max(_held_out(values[:0], sample)[0][1], 1e-9)
     # Where one class has nearly all rows, the others' rows are what counts.
-    observations = len(finisher.rows) * min(2 * chance, 1.0) * max(sample.Y.shape[1] - 1, 1)
-    candidates = []
+    observations = len(writer.problem.rows) * min(2 * chance, 1.0) * max(sample.Y.shape[1] - 1, 1)
+    candidates: list[_Candidate] = []
     for linear, own in zip(formulas, columns.places, strict=True):
-        nodes = linear.size + SEARCH_NODES if linear in finisher.outcome.front else 0
+        nodes = linear.size + SEARCH_NODES if len(candidates) < evolved else 0
         price = NODE_PRICE * nodes / observations
         scores = zip(OWN_SHARES, _held_out(values[own], sample), strict=True)
         merit, share, error = min(
             (portable.log(brier / chance + ERROR_FLOOR) + _QUADRATIC_PRICE * (s > 0), s, error)
             for s, (error, brier) in scores
         )
-        candidates.append(_Candidate(replace(linear, error=error), share, merit + price))
+        candidates.append(_Candidate(linear._replace(error=error), share, merit + price))
     best = int(np.argmin([candidate.merit for candidate in candidates]))
-    front = front_with(best, [(c.linear.size, c.linear.error) for c in candidates])
+    front = front_with(best, [c.linear for c in candidates])
     return [candidates[i] for i in front], front.index(best)
-
-
-@dataclass(frozen=True)
-class _ClassProducts:
-    """For each formula, each class's products of ones and terms over a block."""
-
-    columns: TermColumns
-
-    def __call__(self, block: Block) -> list[Array]:
-        places = self.columns.places
-        sums = [np.zeros((block.Y.shape[1], len(own) + 1, len(own) + 1)) for own in places]
-        for label, is_member in enumerate(block.Y.T):
-            for strip in block.pick(is_member > 0).strips():
-                values = self.columns(strip.X)
-                for own, products in zip(places, sums, strict=True):
-                    stack = _with_ones(values[own])
-                    products[label] += all_groups(group_products(stack, strip.weights))
-        return sums
 
 
 def _times(matrices: Array, vectors: Array) -> Array:
@@ -144,16 +152,28 @@ def _discriminant(
     return Discriminant(short, np.zeros((classes, 0, count + 1)))
 
 
-def classifiers(finisher: Finisher, max_size: int | None) -> tuple[list[Model], int]:
-    front, best = rank(finisher, max_size or _plain_size(MAX_PLAIN_COLUMNS))
-    columns = TermColumns([c.linear for c in front], finisher.context, finisher.sample)
-    measured = summed(finisher.rows.map_blocks(_ClassProducts(columns)))
+def classifiers(writer: Writer, max_size: int | None) -> tuple[list[Finished], int]:
+    """The front, and the chosen model's place in it."""
+    front, best = _rank(writer, max_size or _plain_size(MAX_PLAIN_COLUMNS))
+    columns = _Features([c.linear for c in front], writer)
+    measured = map(all_groups, products_over(writer.problem.rows, columns.stacks))
     models = []
-    for (linear, share, _), own, products in zip(front, columns.places, measured, strict=True):
+    for (linear, share, _), own in zip(front, columns.places, strict=True):
+        products = np.array([next(measured) for _ in writer.sample.Y.T])
         fitted = fit_gaussians(products, share)
         discriminant = _discriminant(fitted, share == 0, columns.centres[own], columns.spreads[own])
         priors = fit_gaussians(products[:, :1, :1], 0.0).offsets
-        models.append(
-            replace(finisher.features(linear), defaults=priors, discriminant=discriminant)
-        )
+        models.append(replace(writer.features(linear), defaults=priors, discriminant=discriminant))
     return models, best
+
+
+def transformers(writer: Writer, has_classes: bool) -> tuple[list[Finished], int]:
+    """Likewise, with the features alone."""
+    front, best = writer.front.models, writer.front.best
+    if not front[best].terms:
+        front, best = [_plain_columns(writer)], 0
+    elif has_classes:
+        ranked, best = _rank(writer, largest_plain=0)
+        front = [candidate.linear for candidate in ranked]
+    useful = [k for k, linear in enumerate(front) if linear.terms]
+    return [writer.features(front[k]) for k in useful], useful.index(best)

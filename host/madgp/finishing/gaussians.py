@@ -3,7 +3,6 @@
 Every sum is in a fixed order and every function portable, so each host makes the same choices.
 """
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +11,7 @@ from numpy.typing import NDArray
 from madgp.numerics import portable
 from madgp.numerics.arrays import Array
 from madgp.numerics.compiled import on_cpu, shared
+from madgp.numerics.linear_algebra import eliminate
 
 ABSENT = -1e100  # the log prior of a class without rows
 _RIDGE = 1e-6  # of each feature's variance over all classes
@@ -26,24 +26,9 @@ class Gaussians(NamedTuple):
 
 
 @shared
-def _whiten(covariances: Array, totals: Array, whiteners: Array, offsets: Array) -> None:
-    """Invert each covariance's Cholesky factor, which overwrites it."""
-    for c in range(len(totals)):
-        root, inverse = covariances[c], whiteners[c]
-        offsets[c] = portable.log(totals[c]) if totals[c] > 0 else ABSENT
-        for i in range(len(root)):
-            floor = 1e-12 * root[i, i]
-            for j in range(i + 1):
-                rest = root[i, j]
-                for k in range(j):
-                    rest -= root[i, k] * root[j, k]
-                root[i, j] = math.sqrt(max(rest, floor)) if i == j else rest / root[j, j]
-            offsets[c] -= portable.log(root[i, i])
-            for j in range(i + 1):
-                rest = 1.0 if i == j else 0.0
-                for k in range(j, i):
-                    rest -= root[i, k] * inverse[k, j]
-                inverse[i, j] = rest / root[i, i]
+def _eliminate_each(systems: Array, floors: Array) -> None:
+    for c in range(len(systems)):
+        eliminate(systems[c], floors, len(floors), len(floors), 2 * len(floors))
 
 
 def _over_classes(array: Array) -> Array:
@@ -63,9 +48,14 @@ def fit_gaussians(products: Array, own_share: float) -> Gaussians:
     variances = np.diagonal(everything)[1:] / whole - np.square(everything[0, 1:] / whole)
     pooled = _over_classes(scatters) / whole + np.diag(_RIDGE * np.abs(variances) + 1e-12)
     covariances = own_share * scatters / weights[:, None, None] + (1 - own_share) * pooled
-    fitted = Gaussians(means, np.zeros_like(covariances), np.zeros(len(totals)))
-    on_cpu(_whiten)(covariances, totals / whole, fitted.whiteners, fitted.offsets)
-    return fitted
+    # Eliminating a covariance beside the identity leaves the inverse of its triangular factor.
+    count = len(pooled)
+    systems = np.dstack([covariances, np.broadcast_to(np.eye(count), covariances.shape)])
+    on_cpu(_eliminate_each)(systems := np.ascontiguousarray(systems), np.zeros(count))
+    roots = np.sqrt(np.diagonal(systems, axis1=1, axis2=2))
+    priors = np.where(totals > 0, portable.logs(totals / whole), ABSENT)
+    offsets = portable.running_total(np.column_stack([priors, portable.logs(roots)]))
+    return Gaussians(means, systems[:, :, count:] * roots[:, :, None], offsets)
 
 
 @shared

@@ -12,10 +12,12 @@ import numpy as np
 
 from madgp.data.rows import Block, Places, Rows
 from madgp.errors import MadgpError
-from madgp.estimators.validation import Fold
 from madgp.files import PathLike, replacing
-from madgp.search.base import Progress, Settings, Snapshot
-from madgp.search.terms.state import from_version_1
+from madgp.finishing.validation import Fold
+from madgp.formulas.primitives import Primitives, has_recipes
+from madgp.models.migrations import checkpoint_from_version_1
+from madgp.search.base import Progress, Snapshot
+from madgp.search.settings import Settings
 
 FORMAT = "madgp-checkpoint"
 VERSION = 2
@@ -32,22 +34,15 @@ def _block_hash(block: Block) -> bytes:
 def identify(rows: Rows, settings: Settings, **others: object) -> dict[str, object]:
     """Everything that steers a search. The back end and the threads do not."""
     data = hashlib.sha256(b"".join(rows.map_blocks(_block_hash))).hexdigest()
-    operators = settings.operators and sorted(op.label for op in settings.operators)
+    operators = settings.operators and sorted(settings.operators)
     steering = {key: value for key, value in asdict(settings).items() if key != "prunes"}
     return {"data": data} | steering | {"operators": operators} | others
-
-
-def _from_version_1(header: Any, arrays: Snapshot) -> tuple[Any, Snapshot]:
-    """Its search has seen every row, so none can be held out any more."""
-    identity = header["identity"] | {"loss": "auto", "outliers": "auto"}
-    if identity["search"] == "terms":
-        arrays = from_version_1(arrays)
-    return header | {"identity": identity, "may_hold_out": False, "folds": {}}, arrays
 
 
 @dataclass(frozen=True)
 class RunState:
     identity: dict[str, object]
+    recipes: dict[str, str]  # the fingerprints of those that the search runs
     history: list[Progress]
     snapshot: Snapshot
     set_aside: Places | None  # None if that is still to be decided
@@ -58,8 +53,15 @@ class RunState:
     def seed(self) -> int:
         return int(str(self.identity["seed"]))
 
-    def check(self, identity: dict[str, object], generations: int | None, remedy: str) -> None:
+    def check(
+        self,
+        identity: dict[str, object],
+        primitives: Primitives,
+        generations: int | None,
+        remedy: str,
+    ) -> None:
         changed = [key for key, value in self.identity.items() if identity.get(key) != value]
+        changed += ["primitives"] * (not has_recipes(primitives, self.recipes))
         if changed:
             raise MadgpError(
                 f"the run to be continued differs in its {' and '.join(changed)}: "
@@ -73,11 +75,10 @@ class RunState:
             )
 
     def write(self, path: PathLike) -> None:
-        header = {"format": FORMAT, "version": VERSION}
-        header |= {"identity": self.identity, "history": self.history}
-        header |= {"may_hold_out": self.may_hold_out, "folds": self.folds}
-        arrays: dict[str, Any] = {"header": json.dumps(header), "set_aside": self.set_aside}
-        arrays |= {f"search.{name}": array for name, array in self.snapshot.items()}
+        set_aside = None if self.set_aside is None else self.set_aside.tolist()
+        header = {"format": FORMAT, "version": VERSION} | vars(self)
+        header |= {"set_aside": set_aside, "snapshot": self.snapshot.lasting}
+        arrays: dict[str, Any] = {"header": json.dumps(header).encode()} | self.snapshot.arrays
         with replacing(path) as stream:
             np.savez_compressed(stream, **arrays)
 
@@ -88,20 +89,26 @@ class RunState:
         try:
             with open(path, "rb") as stream, np.lib.npyio.NpzFile(stream) as archive:
                 arrays = {name.removeprefix("search."): array for name, array in archive.items()}
-            header = json.loads(str(arrays.pop("header")))
+            header = json.loads(arrays.pop("header").item())
             version = {FORMAT: header["version"]}[header["format"]]
+            if version == 1:
+                return cls._of(*checkpoint_from_version_1(header, arrays))
             if version <= VERSION:
-                header, arrays = (
-                    _from_version_1(header, arrays) if version == 1 else (header, arrays)
-                )
-                set_aside = arrays.pop("set_aside", None)
-                history = [Progress(*entry) for entry in header["history"]]
-                folds = {key: Fold(*fold) for key, fold in header["folds"].items()}
-                return cls(
-                    header["identity"], history, arrays, set_aside, header["may_hold_out"], folds
-                )
+                return cls._of(header, Snapshot(header["snapshot"], arrays))
         except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, TypeError, ValueError):
             raise MadgpError(
                 f"{path} exists but is not a whole madgp checkpoint: name another file"
             ) from None
         raise MadgpError(f"{path} is a checkpoint of the later format {version}: upgrade madgp")
+
+    @classmethod
+    def _of(cls, header: Any, snapshot: Snapshot) -> Self:
+        return cls(
+            header["identity"],
+            header["recipes"],
+            [Progress(*entry) for entry in header["history"]],
+            snapshot,
+            None if header["set_aside"] is None else np.array(header["set_aside"], np.int64),
+            header["may_hold_out"],
+            {key: Fold(*fold) for key, fold in header["folds"].items()},
+        )

@@ -1,0 +1,109 @@
+"""Turns an archive's candidates into linear models, and polishes the best of them."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+
+from madgp.finishing.description import describe
+from madgp.finishing.polish import Polisher
+from madgp.finishing.rewrites import expanded
+from madgp.formulas.algebra import add, simplify, terms_of, weighted_sum
+from madgp.formulas.assembler import operators_of
+from madgp.formulas.nodes import Node
+from madgp.formulas.tape import Tape
+from madgp.search.base import Archive, Candidate
+from madgp.search.linear import LinearModel
+from madgp.search.terms.evidence import DEAREST_NAT
+
+# How many are polished, besides the best of each link that comes close. Where rows are few,
+# polishing is quick and the search's ranking is unsure.
+POLISHED, POLISHED_ON_FEW_ROWS, FEW_ROWS = 4, 24, 100
+NUDGE = 1.1e-3  # a new intercept starts as this share of the least target
+CLOSE, CLOSE_NATS = 0.7, 8.0  # in log error, and on top of that
+# The normal form writes each set of operators with the others.
+_IMPLIED = {
+    (): ("add", "sub", "mul"),
+    ("aq",): ("div", "sqrt"),
+    ("exp", "log"): ("pow",),
+    ("sqrt",): ("abs",),
+    ("pow",): ("div", "sqrt", "exp"),
+    ("min",): ("max",),
+    ("max",): ("min",),
+}
+
+
+def _rank(candidate: Candidate, archive: Archive) -> float:
+    """As the search does."""
+    return candidate.log_error + min(archive.parsimony, DEAREST_NAT) * candidate.cost
+
+
+def _worth_polishing(ranked: list[Candidate], archive: Archive) -> list[Candidate]:
+    count = POLISHED_ON_FEW_ROWS if archive.problem.row_count < FEW_ROWS else POLISHED
+    limit = _rank(ranked[0], archive) + CLOSE + CLOSE_NATS * archive.parsimony
+    close = [c for c in ranked if _rank(c, archive) <= limit]
+    best_of_link = {c.link: c for c in reversed(close)}
+    exact = sorted((c for c in ranked if c.is_exact), key=lambda c: c.cost)
+    simplest = min(close, key=lambda c: c.cost)
+    chosen = [*close[:count], *best_of_link.values(), simplest, *exact[:POLISHED]]
+    return list({id(c): c for c in chosen}.values())
+
+
+def _keeps_to_operators(form: Node, archive: Archive) -> bool:
+    allowed = archive.settings.operators or frozenset()
+    implied = (others for names, others in _IMPLIED.items() if allowed.issuperset(names))
+    return operators_of(form) <= allowed.union(*implied)
+
+
+def _unpolished(candidate: Candidate, archive: Archive) -> LinearModel:
+    problem, terms = archive.problem, tuple(map(simplify, candidate.terms))
+    # Unrelated coefficients keep apart the terms that several targets weigh differently.
+    form = weighted_sum(terms, (1.01 + k / 97 for k in range(len(terms))), 0.0)
+    if _keeps_to_operators(form, archive):
+        terms = LinearModel.of(form).terms
+    targets = len(problem.means)
+    if targets == 1 or not archive.settings.prunes:
+        return LinearModel(terms)
+    alone = (LinearModel((term,), np.array([[0.0], [1.01]])) for term in terms)
+    nats = np.array([describe(model, problem).cost for model in alone])
+    return LinearModel(terms, prices=np.outer(nats * archive.parsimony * targets, np.ones(targets)))
+
+
+def linear_models(archive: Archive, threads: int) -> list[list[LinearModel]]:
+    """The models worth refitting under each of the problem's losses."""
+    problem = archive.problem
+    ranked = sorted(archive.candidates, key=lambda candidate: _rank(candidate, archive))
+    models = [[LinearModel(())] for _ in problem.losses]
+    # Each loss also gets the other's best form, or luck in the search would choose between them.
+    leaders = {c.loss: c for c in reversed(ranked)}
+    guests = [(c, 1 - loss) for loss, c in leaders.items() if len(problem.losses) > 1]
+    for candidate, loss in [*((c, c.loss) for c in ranked), *guests]:
+        if candidate.is_linear and candidate.terms:
+            models[loss].append(_unpolished(candidate, archive))
+    if len(problem.means) > 1 or not ranked:
+        return models
+    polishers = [
+        Polisher(problem.sample, each, problem.box, archive.parsimony) for each in problem.losses
+    ]
+    nudge = NUDGE * float(np.abs(problem.sample.Y).min() or problem.spreads[0])
+
+    def improve(task: tuple[Candidate, int]) -> list[Node | None]:
+        """As it is, and in the forms that lie one step away for a person but not for the search."""
+        candidate, loss = task
+        if not archive.settings.tune_constants:
+            form = simplify(candidate.whole)
+            return [form] if Tape([form]).is_safe(problem.box) else []
+        if (polished := polishers[loss].finish(candidate.whole)) is None:
+            return []
+        others = [expanded(polished)]
+        if not candidate.is_linear and not candidate.is_exact:
+            others.append(add(polished, nudge - terms_of(polished)[1]))
+        return [polished, *(polishers[loss].finish(other) for other in others if other)]
+
+    tasks = [(c, c.loss) for c in _worth_polishing(ranked, archive)] + guests
+    with ThreadPoolExecutor(threads) as pool:
+        improved = list(pool.map(improve, tasks))
+    for (_, loss), forms in zip(tasks, improved, strict=True):
+        for form in filter(None, forms):
+            if _keeps_to_operators(form, archive):
+                models[loss].append(LinearModel.of(add(form))._replace(is_polished=True))
+    return models

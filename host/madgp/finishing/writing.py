@@ -1,0 +1,155 @@
+"""Writes a front's models out, as formulas and as programs. Every back end gives the same."""
+
+from functools import cache, partial
+
+import numpy as np
+
+from madgp.backends.core import Core
+from madgp.finishing.formula import Finished
+from madgp.finishing.front import Front, front_with
+from madgp.finishing.rounding import shortened
+from madgp.formulas.algebra import simplify, term
+from madgp.formulas.assembler import lowered
+from madgp.formulas.nodes import Column, Function, Node, Product, call, values
+from madgp.formulas.operators import OPERATORS
+from madgp.formulas.parsing import applied
+from madgp.formulas.tape import Tape
+from madgp.numerics.arrays import Array
+from madgp.search.linear import LinearModel
+from madgp.search.losses import RelativeLoss
+from madgp.search.refit import Columns, Refitter
+from madgp_golden.recipe import PrimitiveSet
+
+SAMPLE_ROWS = 4096
+_SAMPLE_CELLS = 2**22
+_ROUNDING_ROWS = 512
+_FEATURE_SHARE = 1e-6  # of its range, by which a feature may move for the sake of fewer digits
+_FLOAT64_NOISE = 1e-14
+
+
+def spans(columns: Array) -> tuple[Array, Array]:
+    """A value of each column, and a power of two about its reach from there."""
+    with np.errstate(all="ignore"):
+        ordered = np.nan_to_num(np.sort(columns, axis=1))
+        centres = ordered[:, ordered.shape[1] // 2]
+        reach = np.nan_to_num(np.maximum(ordered[:, -1] - centres, centres - ordered[:, 0]))
+    return centres, np.ldexp(0.5, np.frexp(reach)[1])
+
+
+def bare(model: LinearModel) -> LinearModel:
+    """With its terms as features, which need no coefficient."""
+    terms = (term(each.factors) if isinstance(each, Product) else each for each in model.terms)
+    return model._replace(terms=tuple(terms), solution=None)
+
+
+def _with_rules(node: Node, X: Array) -> tuple[Node, Array]:
+    """A lowered formula with each rule for special values that the rows rely on, and its values."""
+    if not isinstance(node, Function):
+        return node, values([node], X)[:, 0]
+    args, columns = zip(*(_with_rules(arg, X) for arg in node.args), strict=True)
+    operator, inputs = OPERATORS[node.name], np.array(columns).T
+    with np.errstate(all="ignore"):
+        is_special = operator.ruled and not np.isfinite(operator.function(*columns)).all()
+    node = applied(operator.ruled, args) if is_special else Function(node.name, args)
+    (found,) = Tape([call(operator.name, *map(Column, range(len(args))))]).columns(inputs)
+    return call("saturate", node) if np.abs(found).max() > 1e304 else node, np.nan_to_num(found)
+
+
+class Writer:
+    def __init__(self, front: Front, primitives: str | PrimitiveSet | None) -> None:
+        """With `primitives`, the models will predict with those."""
+        self.front, self.problem, self._primitives = front, front.problem, primitives
+        count = min(SAMPLE_ROWS, max(_SAMPLE_CELLS // self.problem.box.shape[1], 256))
+        self.sample = self.problem.raw.first(count)
+        self.box = np.array([self.sample.X.min(axis=0), self.sample.X.max(axis=0)])
+        self._written = cache(self._write)
+
+    def as_deployed(self, terms: list[Node]) -> Columns:
+        if self._primitives is None:
+            return Tape(terms).columns
+        core = Core.of(terms, None, self.problem.conditioning)
+        return partial(core.columns, primitives=self._primitives)
+
+    def regressions(self) -> tuple[list[Finished], int]:
+        """The front, and the chosen model's place in it."""
+        models, best = self.front.models, self.front.best
+        if self._primitives is not None:
+            models = self._refitted_on_primitives(models)
+            places = front_with(best, models)
+            models, best = [models[i] for i in places], places.index(best)
+        return list(map(self._regression, models)), best
+
+    def features(self, model: LinearModel) -> Finished:
+        """With the model's terms as its outputs."""
+        terms, X = bare(model).terms, self.sample.X[:_ROUNDING_ROWS]
+        formulas = list(map(self._written, terms))
+        centres, spreads = spans(values(formulas, X).T)
+        noises = np.outer(_FEATURE_SHARE * spreads, np.ones(len(X)))
+        return Finished(
+            formulas=tuple(
+                shortened(f, X, noise, 1) for f, noise in zip(formulas, noises, strict=True)
+            ),
+            core=Core.of(terms, None, self.problem.conditioning),
+            size=model.size,
+            error=model.error,
+            defaults=centres,
+        )
+
+    def _write(self, formula: Node) -> Node:
+        if (
+            Tape([formula]).is_safe(self.box)
+            and np.isfinite(values([formula], self.sample.X)).all()
+        ):
+            return simplify(formula)
+        return simplify(_with_rules(lowered(formula), self.sample.X)[0])
+
+    def _regression(self, model: LinearModel) -> Finished:
+        X, Y, _ = block = self.sample.pick(slice(_ROUNDING_ROWS))
+        solution, terms = (
+            model.numbers * self.problem.view.target_units,
+            map(self._written, model.terms),
+        )
+        written = model._replace(terms=tuple(terms))
+        formulas = []
+        for numbers, y in zip(solution.T, Y.T, strict=True):
+            formula = written.formula(numbers)
+            # How large each row's noise is, beside the others'.
+            sizes = np.sqrt(block.row_weights.max() / block.row_weights)
+            sizes *= np.abs(y) if isinstance(self.front.loss, RelativeLoss) else 1.0
+            with np.errstate(all="ignore"):
+                typical = np.median(np.nan_to_num(np.abs(values([formula], X)[:, 0] - y) / sizes))
+            noise = typical * sizes + _FLOAT64_NOISE * np.abs(y) * (np.ptp(y) > 0)
+            formulas.append(shortened(formula, X, noise, len(self.problem.rows)))
+        return Finished(
+            formulas=tuple(formulas),
+            core=Core.of(model.terms, solution, self.problem.conditioning),
+            size=model.size,
+            error=model.error,
+            defaults=spans(self.sample.Y.T)[0],
+        )
+
+    def _feels_the_primitives(self, model: LinearModel) -> bool:
+        assert self._primitives
+        X, Y, _ = self.problem.sample.pick(slice(_ROUNDING_ROWS))
+        core = Core.of(model.terms, model.numbers, self.problem.conditioning)
+        with np.errstate(all="ignore"):
+            moves = (core.columns(X, self._primitives) - model.values(X)).T
+            moves /= Y if isinstance(self.front.loss, RelativeLoss) else spans(Y.T)[1]
+            return not np.square(moves).max() <= 1e-9 + 1e-6 * model.error
+
+    def _refitted_on_primitives(self, models: list[LinearModel]) -> list[LinearModel]:
+        """Accurate primitives change nothing that matters, and then simple constants stay."""
+        moved = {
+            # A term that a target has dropped stays out.
+            k: model._replace(
+                is_polished=False, prices=np.where(model.numbers[1:] == 0, 1e100, 0.0)
+            )
+            for k, model in enumerate(models)
+            if model.terms and self._feels_the_primitives(model)
+        }
+        problem, loss, models = self.problem, self.front.loss, list(models)
+        fits = Refitter(problem, loss)(list(moved.values()), self.as_deployed) if moved else []
+        for k, fit in zip(moved, fits, strict=True):
+            if fit.error < np.inf:
+                models[k] = fit._replace(error=problem.noise(loss).added_to(fit.error))
+        return models

@@ -1,1 +1,0 @@
-"""Finishing in float64: simplifying, polishing and refitting. Every host gives the same bits."""

@@ -1,0 +1,19 @@
+"""The user's choices that steer a search."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class Settings:
+    """None takes the search's own default."""
+
+    seed: int  # from 0 to 2**63 − 1
+    operators: frozenset[str] | None = None
+    population_size: int | None = None
+    max_size: int | None = None
+    selection: str = "tournament"
+    search_rows: int | Literal["auto", "all"] = "auto"
+    tune_constants: bool = True
+    loss: str = "squared"
+    prunes: bool = False  # whether each of several targets drops the terms that it does not need
