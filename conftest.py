@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-GPU_TESTS = Path(__file__).parent / "tests" / "cuda"
+GPU_TESTS = Path(__file__).parent / "tests" / "backends" / "cuda"
 
 
 def pytest_ignore_collect(collection_path, config):

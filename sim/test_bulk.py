@@ -4,17 +4,18 @@ import numpy as np
 import pytest
 
 from madgp.backends import open_backend
-from madgp.backends.accelerator.selftest import EACH_OPERATOR
 from madgp.backends.base import Batch
-from madgp.formulas.assembler import assemble
-from madgp.formulas.expression import Constant, Variable
+from madgp.formulas.assembler import assemble, each_operator
+from madgp.formulas.nodes import Column
 from madgp_golden import moments, wire
 from madgp_golden.floats import to_values
 from madgp_golden.operands import sample_operands
+from madgp_golden.operators import Op
 from madgp_golden.program import run
 from madgp_golden.sets import primitive_set
 
 MAD04 = primitive_set("mad04")
+EACH_OPERATOR = each_operator()
 
 
 @pytest.fixture(scope="module")
@@ -38,13 +39,13 @@ def test_every_row_of_every_table(sim):
     table = np.hstack([*map(to_values, sweeps), sample_operands(10_000, seed=0)])
     sim.load(table)
     found = sim.values(EACH_OPERATOR)
-    assert found.shape == (12, 40_000)
+    assert found.shape == (len(Op), 40_000)
     assert found.tobytes() == run(MAD04, EACH_OPERATOR, table).tobytes()
 
 
 def test_sums_of_the_largest_levels_over_more_rows_than_one_command_takes(sim):
     rows, level = wire.MAX_RUN_ROWS + moments.GROUPS, moments.LARGEST_LEVEL
-    program = assemble([Constant(float(level)), Constant(-float(level))])
+    program = assemble([float(level), -float(level)])
     found = scaled_moments(sim, np.zeros((1, rows)), program, 0, 0)
     assert (found == np.array([[1], [-1], [1]]) * level**2 * (rows // moments.GROUPS)).all()
 
@@ -59,13 +60,13 @@ def test_levels_round_to_nearest_even(sim, shift, offset):
     steps[40] = 0
     table = to_values([(offset + steps) * 2.0**-shift, rng.integers(1, 99, len(steps))])
     shifts, offsets = np.int32([shift, 0]), np.int32([offset, 0])
-    found = scaled_moments(sim, table, assemble([Variable(0), Variable(1)]), shifts, offsets)
+    found = scaled_moments(sim, table, assemble([Column(0), Column(1)]), shifts, offsets)
     assert (found == moments.moments(moments.quantise(table, shifts, offsets))).all()
 
 
 def test_evaluation_waits_when_the_moments_are_slower(sim):
     table = np.random.default_rng(0).integers(-99, 99, (40, 400))
-    copies = assemble([Variable(index) for index in range(len(table))])
+    copies = assemble([Column(index) for index in range(len(table))])
     assert (scaled_moments(sim, table, copies, 0, 0) == moments.moments(table)).all()
 
 
@@ -74,5 +75,5 @@ def test_counters_count_real_rows_and_little_else(sim):
     before = sim.driver.counters()
     sim.ranges(Batch.of(sim.engine, [EACH_OPERATOR]))
     clocks, operations = np.subtract(sim.driver.counters(), before)
-    assert operations == 12 * 4000
+    assert operations == len(Op) * 4000
     assert operations < clocks < 1.01 * operations

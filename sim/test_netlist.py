@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 from madgp.backends.accelerator.backend import AcceleratorBackend
-from madgp.backends.accelerator.selftest import compare_with_golden
 from madgp.backends.accelerator.sim import SimLink
+from madgp.backends.selftest import self_test
 from madgp_boards import find_board
 from madgp_boards.export import export
 from madgp_boards.families.ecp5 import ECP5_SYNTHESIS
@@ -70,8 +70,7 @@ def test_the_ecp5_netlist_of_one_core_has_goldens_bits(tmp_path, yosys):
     texts = (path.read_text() for path in (*models, tmp_path / "netlist.v"))
     link = SimLink(DESIGN, netlist="\n".join(["`define NO_INCLUDES", *texts]))
     with AcceleratorBackend(link, DESIGN.primitives) as backend:
-        facts = dict(compare_with_golden(backend, DESIGN.primitives))
-    assert facts["operators"].startswith("6000 results") and "moments" in facts
+        self_test(backend, DESIGN.primitives, "the netlist", "look at the synthesis", rows=500)
 
 
 def test_yosys_maps_the_xilinx_design_to_blocks(tmp_path, yosys):

@@ -4,7 +4,8 @@ import pytest
 from madgp.backends import open_backend
 from madgp.backends.base import Batch, column_count
 from madgp.formulas.assembler import assemble
-from madgp.formulas.expression import Constant, Variable, call, compute
+from madgp.formulas.nodes import Column, call
+from madgp.formulas.tape import Tape
 from madgp_golden import sets
 from madgp_golden.floats import to_values
 from madgp_golden.moments import pair_index
@@ -14,7 +15,7 @@ from madgp_golden.recipe import PrimitiveSet, mad
 from madgp_golden.sets import primitive_set
 from madgp_golden.sets.parts import mul
 
-EACH_OPERATOR = [call(op, *map(Variable, range(op.arity))) for op in Op]
+EACH_OPERATOR = [call(op.label, *map(Column, range(op.arity))) for op in Op]
 
 
 def values(backend, primitives, expressions, table, threads=1):
@@ -25,9 +26,9 @@ def values(backend, primitives, expressions, table, threads=1):
 
 def random_expression(rng, depth):
     if depth == 0 or rng.random() < 0.2:
-        return Variable(rng.integers(3)) if rng.random() < 0.7 else Constant(rng.normal())
+        return Column(int(rng.integers(3))) if rng.random() < 0.7 else rng.normal()
     op = Op(rng.integers(len(Op)))
-    return call(op, *(random_expression(rng, depth - 1) for _ in range(op.arity)))
+    return call(op.label, *(random_expression(rng, depth - 1) for _ in range(op.arity)))
 
 
 @pytest.mark.parametrize("name", sets.NAMES)
@@ -51,7 +52,7 @@ def test_a_set_that_depends_on_subnormals_gets_the_flushing_mad():
 
 def test_exact_primitives_are_the_true_functions():
     table = to_values(np.random.default_rng(0).integers(-40, 41, (2, 999)) / 8)
-    wanted = [compute(formula, table.T.astype(float)) for formula in EACH_OPERATOR]
+    wanted = Tape(EACH_OPERATOR).columns(table.T.astype(float))
     np.testing.assert_allclose(values("cpu", "exact", EACH_OPERATOR, table), wanted, rtol=3e-7)
 
 

@@ -40,7 +40,7 @@ def test_any_bit_pattern_gives_the_same_bits_on_cpu_and_golden(primitives):
     cpu, golden = (
         evaluate(formulas, X, primitives=primitives, backend=b) for b in ("cpu", "golden")
     )
-    assert cpu.shape == (5000, 12) and np.isfinite(cpu).all()
+    assert cpu.shape == (5000, len(Op)) and np.isfinite(cpu).all()
     assert cpu.tobytes() == golden.tobytes()
 
 

@@ -37,7 +37,7 @@ def test_noise_in_proportion_is_recognised(rows, sign):
     model = fit(x, law * rng.lognormal(0, 0.2, rows))
     assert model.loss_ == "relative" and worst_ratio(model, x, law) < 0.15
     assert model.relative_error_ == pytest.approx(0.22, rel=0.25)
-    assert model.model_.linear.size <= 5
+    assert model.model_.size <= 5
 
 
 def test_noise_of_one_size_is_recognised():

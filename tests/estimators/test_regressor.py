@@ -132,7 +132,7 @@ def test_a_text_column_is_one_hot_encoded(quick, table):
         ({"n_jobs": 0}, "n_jobs must be"),
         ({"random_state": -1}, "random_state must be"),
         ({"search_rows": "some"}, "search_rows"),
-        ({"operators": ["add", "pow"]}, "unknown operator 'pow': choose from add"),
+        ({"operators": ["add", "tan"]}, "unknown operator 'tan': choose from add"),
         ({"backend": "tpu"}, "unknown back end 'tpu': choose from"),
         ({"backend": None}, "backend"),
         ({"primitives": "mad99"}, "unknown primitives 'mad99'"),

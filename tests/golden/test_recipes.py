@@ -8,7 +8,7 @@ from madgp_golden.interpreter import apply
 from madgp_golden.operands import sample_operands
 from madgp_golden.operators import Op
 from madgp_golden.recipe import PrimitiveSet, lookup, mad
-from madgp_golden.sets import parts, primitive_set
+from madgp_golden.sets import NAMES, parts, primitive_set
 
 SETS = ("mad04", "mad10", "mad16")
 LARGEST = float(np.uint32(LARGEST_VALUE).view(np.float32))
@@ -26,12 +26,17 @@ TRUTH = {
     Op.SQRT: lambda x: np.sqrt(np.abs(x)),
     Op.TANH: np.tanh,
     Op.ABS: np.abs,
+    Op.MIN: np.minimum,
+    Op.MAX: np.maximum,
+    Op.STEP: lambda x: np.heaviside(x, 0),
 }
 ULP_BOUNDS = {
     Op.ADD: (0.5, 0.5, 0.5),
     Op.SUB: (0.5, 0.5, 0.5),
     Op.MUL: (0.5, 0.5, 0.5),
     Op.ABS: (0, 0, 0),
+    Op.MIN: (0, 0, 0),
+    Op.MAX: (0, 0, 0),
     Op.DIV: (3, 2, 1.5),
     Op.SQRT: (1.5, 1, 1),
     Op.AQ: (4, 24, 3),
@@ -62,6 +67,12 @@ def test_error_in_ulp(name, op, operand_count):
     assert (found[np.abs(truth) < 2.0**-125 * 0.9999] == 0).all()
     over = np.abs(truth) > LARGEST * 1.0001
     assert (found[over] == np.sign(truth[over]) * LARGEST).all()
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_a_step_is_exact(name, operand_count):
+    x = sample_operands(operand_count, seed=0)[0]
+    assert (compute(name, Op.STEP, x) == TRUTH[Op.STEP](x)).all()
 
 
 @pytest.mark.parametrize("op", [Op.SIN, Op.COS], ids=lambda op: op.label)
@@ -96,6 +107,10 @@ def test_absolute_error_of_waves(name, op, operand_count):
         (Op.EXP, (0,), 1),
         (Op.SIN, (0,), 0),
         (Op.SIN, (-1e-30,), -1e-30),
+        (Op.MIN, (0, -1e-30), -1e-30),
+        (Op.MAX, (-2, -3), -2),
+        (Op.STEP, (0,), 0),
+        (Op.STEP, (1e-37,), 1),
         (Op.TANH, (-1e30,), -1),
         (Op.TANH, (1e-30,), 1e-30),
     ],

@@ -3,24 +3,22 @@
 import numpy as np
 import pytest
 import sympy
-from madgp.formulas.expression import Call, compute, walk
 
 from madgp import M5GPRegressor
 from madgp.backends import open_backend
 from madgp.backends.base import column_count
-from madgp.data.outliers import Screen
-from madgp.data.rows import ArrayRows, Block
+from madgp.data.rows import ArrayRows
 from madgp.data.sampling import sample_order
+from madgp.formulas.nodes import Function, walk
 from madgp.formulas.tape import Tape
 from madgp.numerics.compiled import on_cpu
-from madgp.search.genes import DIV, MUL, SIN, constant_gene, decode
+from madgp.search.genes import DIV, MUL, constant_gene, decode, gene_of
 from madgp.search.problem import SAMPLE_ROWS, Problem
 from madgp.search.settings import Settings
 from madgp.search.terms import evidence, state
 from madgp.search.terms.canonical import tidy
 from madgp.search.terms.programs import write_job
 from madgp.search.terms.search import SELECTIONS, TermsSearch
-from madgp_golden.operators import Op
 from madgp_golden.program import VARIABLE, operand
 from madgp_golden.sets import primitive_set
 
@@ -47,7 +45,7 @@ def evolve(generations, backend="cpu", threads=1, rows=X, **settings):
 
 
 def living_terms(snapshot):
-    for model in snapshot["individuals"]:
+    for model in snapshot.arrays["individuals"]:
         for k in range(model.count if model.alive else 0):
             yield model.genes[k, : model.lengths[k]]
 
@@ -82,7 +80,7 @@ def test_a_link_finds_its_law_without_tuning():
 
     model = fit(X, law(X), tune_constants=False)
     assert model.score(NEW, law(NEW)) > 1 - 1e-9
-    assert model.model_.linear.size < 20
+    assert model.model_.size < 20
 
 
 def test_the_widest_job_fits_its_batch():
@@ -91,7 +89,7 @@ def test_the_widest_job_fits_its_batch():
     world, batch = search._world, search._batch
     pool = world.workspaces[0].pool
     pool.count, pool.lengths[:] = state.MAX_TERMS, 4
-    pool.genes[:, :4] = operand(VARIABLE, 0), constant_gene(1.5), MUL, SIN
+    pool.genes[:, :4] = operand(VARIABLE, 0), constant_gene(1.5), MUL, gene_of("sin")
     write_job(batch, 0, world.workspaces[0], world.slots[0].tuning, world, 0, True)
     assert column_count(batch.code[0, : batch.lengths[0]]) == batch.lows.shape[1] == 55
 
@@ -107,10 +105,10 @@ def test_one_seed_gives_one_state_on_any_back_end_and_threads():
     small = {"rows": X[:40], "population_size": 6}
     golden, cpu = (evolve(6, backend, **small) for backend in ("golden", "cpu"))
     assert golden[0] == cpu[0]
-    assert (golden[1]["individuals"] == cpu[1]["individuals"]).all()
+    assert (golden[1].arrays["individuals"] == cpu[1].arrays["individuals"]).all()
     one, three = (evolve(70, threads=threads) for threads in (1, 3))
     assert one[0] == three[0]
-    assert (one[1]["individuals"] == three[1]["individuals"]).all()
+    assert (one[1].arrays["individuals"] == three[1].arrays["individuals"]).all()
 
 
 @pytest.mark.parametrize("selection", SELECTIONS)
@@ -120,13 +118,13 @@ def test_each_selection_learns(selection):
 
 
 def test_every_term_is_well_formed_safe_and_allowed():
-    allowed = frozenset({Op.ADD, Op.MUL, Op.DIV, Op.TANH, Op.LOG})
+    allowed = frozenset({"add", "mul", "div", "tanh", "log"})
     _, snapshot, _ = evolve(150, operators=allowed, max_size=30)
     terms = [decode(genes) for genes in living_terms(snapshot)]
     assert len(terms) > 100
     assert Tape(terms).is_safe(np.array([X.min(axis=0), X.max(axis=0)]))
-    assert {n.op for term in terms for n in walk(term) if isinstance(n, Call)} <= allowed
-    assert snapshot["individuals"]["nodes"].max() <= 30
+    assert {n.name for n in walk(*terms) if isinstance(n, Function)} <= allowed
+    assert snapshot.arrays["individuals"]["nodes"].max() <= 30
 
 
 def test_the_canonical_form_changes_only_outer_constants():
@@ -139,7 +137,7 @@ def test_the_canonical_form_changes_only_outer_constants():
             on_cpu(tidy)(draft)
             if draft.length == 0:  # a power too high
                 continue
-            before, after = (compute(decode(g), X) for g in (genes, draft.genes[: draft.length]))
+            before, after = Tape([decode(genes), decode(draft.genes[: draft.length])]).columns(X)
             if before.std() > 1e-9 * np.abs(before).max():
                 correlations.append(abs(np.corrcoef(before, after)[0, 1]))
     assert len(correlations) > 200
@@ -183,39 +181,6 @@ def test_thirty_rows_are_not_overfitted():
         y = 2 * rows[:, 0] - rows[:, 1] + rng.normal(0, 0.4, 30)
         scores.append(fit(rows, y, 200).score(NEW, 2 * NEW[:, 0] - NEW[:, 1]))
     assert min(scores) > 0.85
-
-
-def test_samples_hold_distinct_rows():
-    for rows in (1, 2, 10, 1024, 99_991):
-        order = sample_order(rows, min(rows, 5000), seed=rows)
-        assert len(set(order.tolist())) == min(rows, 5000)
-        assert order.min() >= 0
-        assert order.max() < rows
-
-
-def suspects(table):
-    block = Block(table[:, :-1], table[:, -1:], None)
-    return Screen.of(block).sides(block).any(axis=1).sum()
-
-
-def test_heavy_tails_are_not_suspect():
-    assert suspects(np.random.default_rng(4).lognormal(0, 1.5, (5000, 3))) <= 1
-
-
-@pytest.mark.parametrize(
-    ("far_values", "count"),
-    [
-        ([9e3, 7e3], 2),
-        ([-999] * 5, 5),
-        ([-999] * 150 + [999] * 20, 170),
-        ([90, 91, 92], 3),
-        ([90, 91, 92, 93, 94, 95], 0),
-    ],
-)
-def test_only_isolated_or_marker_values_are_suspect(far_values, count):
-    table = np.random.default_rng(5).normal(size=(2000, 2))
-    table[: len(far_values), 1] = far_values
-    assert suspects(table) == count
 
 
 def test_rows_that_err_alike_count_for_less():

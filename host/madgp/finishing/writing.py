@@ -55,6 +55,14 @@ def _with_rules(node: Node, X: Array) -> tuple[Node, Array]:
     return call("saturate", node) if np.abs(found).max() > 1e304 else node, np.nan_to_num(found)
 
 
+def written_out(formula: Node, X: Array) -> Node:
+    """The normal form, with each rule for special values that these rows rely on."""
+    box = np.array([X.min(axis=0), X.max(axis=0)])
+    if Tape([formula]).is_safe(box) and np.isfinite(values([formula], X)).all():
+        return simplify(formula)
+    return simplify(_with_rules(lowered(formula), X)[0])
+
+
 class Writer:
     def __init__(self, front: Front, primitives: str | PrimitiveSet | None) -> None:
         """With `primitives`, the models will predict with those."""
@@ -62,7 +70,7 @@ class Writer:
         count = min(SAMPLE_ROWS, max(_SAMPLE_CELLS // self.problem.box.shape[1], 256))
         self.sample = self.problem.raw.first(count)
         self.box = np.array([self.sample.X.min(axis=0), self.sample.X.max(axis=0)])
-        self._written = cache(self._write)
+        self._written = cache(partial(written_out, X=self.sample.X))
 
     def as_deployed(self, terms: list[Node]) -> Columns:
         if self._primitives is None:
@@ -94,14 +102,6 @@ class Writer:
             error=model.error,
             defaults=centres,
         )
-
-    def _write(self, formula: Node) -> Node:
-        if (
-            Tape([formula]).is_safe(self.box)
-            and np.isfinite(values([formula], self.sample.X)).all()
-        ):
-            return simplify(formula)
-        return simplify(_with_rules(lowered(formula), self.sample.X)[0])
 
     def _regression(self, model: LinearModel) -> Finished:
         X, Y, _ = block = self.sample.pick(slice(_ROUNDING_ROWS))

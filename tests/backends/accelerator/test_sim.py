@@ -5,12 +5,15 @@ import pytest
 
 from madgp import M5GPRegressor
 from madgp.backends import open_backend
-from madgp.backends.accelerator.selftest import EACH_OPERATOR, self_test
+from madgp.backends.accelerator.inspection import inspect
 from madgp.errors import MadgpError
+from madgp.formulas.assembler import each_operator
 from madgp_golden import sets
 from madgp_golden.operands import sample_operands
 from madgp_golden.operators import Op
 from madgp_golden.sets import primitive_set
+
+EACH_OPERATOR = each_operator()
 
 
 def values(backend, name, table):
@@ -48,7 +51,7 @@ def test_the_back_end_works_on_after_ctrl_c_in_a_long_command():
 
 
 def test_the_self_test_describes_the_accelerator():
-    facts = dict(self_test("sim:4", primitive_set("mad04")))
+    facts = dict(inspect("sim:4", primitive_set("mad04")))
     assert facts["cores"].startswith("4,") and facts["link"].startswith("0 commands")
 
 

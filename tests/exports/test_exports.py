@@ -2,24 +2,29 @@ import ctypes
 import json
 import math
 import subprocess
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
 import sympy
-from madgp.formulas.expression import Call, Constant, Variable, compute
 from scipy.special import softmax
 
-from madgp import M5GPClassifier, M5GPTransformer, MadgpError, exports, load
+from madgp import M5GPClassifier, evaluate, exports, load
+from madgp.backends.core import Core
+from madgp.data.view import Conditioning
 from madgp.exports.symbolic import as_latex, expressions
-from madgp.finishing.formula import Conditioning, Formula
-from madgp.finishing.rounding import Transcriber
+from madgp.finishing.writing import written_out
+from madgp.formulas.algebra import simplify
+from madgp.formulas.nodes import Column, call
+from madgp.formulas.nodes import values as true_values
+from madgp.formulas.operators import INDEX, OPERATORS
 from madgp.formulas.parsing import parse
 from madgp.formulas.printing import as_text
+from madgp.formulas.tape import Tape
 from madgp.models.model import Context, Model
 from madgp_golden import program, wire
 from madgp_golden.floats import to_values
-from madgp_golden.operators import Op
 from madgp_golden.sets import primitive_set
 
 NAMES = ["E", "I", "lambda", "sin", "x1", "x10", "flow (m³/s)", 'a"; b', "*/ `pi`\\\n{??/}", "pi"]
@@ -28,18 +33,36 @@ NAMES = ["E", "I", "lambda", "sin", "x1", "x10", "flow (m³/s)", 'a"; b', "*/ `p
 def model_of(terms, X, names=None):
     """A model with one output for each term."""
     count, width = len(terms), X.shape[1]
-    plain = Conditioning(np.zeros(width), np.ones(width))
-    linear = Formula(plain, tuple(terms), np.eye(count), np.zeros(count), 1, 0.0)
     names = tuple(names or (f"x{j}" for j in range(width)))
     context = Context(names, np.array([X.min(axis=0), X.max(axis=0)]), "exact", "mad10")
-    outputs = tuple(f"y{k}" for k in range(count))
-    return Model(context, outputs, Transcriber(plain, X).formulas(linear), linear, np.zeros(count))
+    return Model(
+        context,
+        tuple(f"y{k}" for k in range(count)),
+        formulas=tuple(written_out(term, X) for term in terms),
+        core=Core.of(terms, None, Conditioning.none(width)),
+        size=1,
+        error=0.0,
+        defaults=np.zeros(count),
+    )
 
 
 def run_python(source):
     module = {}
     exec(source, module)
     return module
+
+
+def run_image(text, X):
+    image = json.loads(text)
+    code = []
+    for line in image["program"]:
+        word, left, right = (int(digits, 16) for digits in line.split())
+        fields = wire.unpack(wire.INSTRUCTION, word)
+        sources = program.operand(fields["left"], left), program.operand(fields["right"], right)
+        code.append([fields["op"], fields["dest"], *sources, fields["emit"]])
+    inputs = to_values([(X[i["column"]] - i["shift"]) * i["scale"] for i in image["inputs"]])
+    (output,) = program.run(primitive_set(image["primitives"]), np.array(code), inputs)
+    return output.astype(float) * image["outputs"][0]["unit"]
 
 
 @pytest.fixture
@@ -84,10 +107,10 @@ def test_constants_and_powers_print_as_people_write_them(written, printed, latex
 
 def random_term(rng, depth):
     if depth == 0 or rng.random() < 0.15:
-        constant = Constant(float(rng.choice([0.5, -1.0, 2.0, math.pi, rng.normal()])))
-        return Variable(int(rng.integers(3))) if rng.random() < 0.75 else constant
-    op = Op(int(rng.choice([*Op, Op.MUL, Op.SUB])))
-    return Call(op, tuple(random_term(rng, depth - 1) for _ in range(op.arity)))
+        constant = float(rng.choice([0.5, -1.0, 2.0, math.pi, rng.normal()]))
+        return Column(int(rng.integers(3))) if rng.random() < 0.75 else constant
+    name = str(rng.choice([*INDEX, "mul", "sub"]))
+    return call(name, *(random_term(rng, depth - 1) for _ in range(OPERATORS[name].arity)))
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -96,12 +119,12 @@ def test_every_export_of_random_formulas_computes_the_same(seed, run_c, formula_
     X = np.column_stack([rng.uniform(-2, 2, 40), rng.uniform(0.5, 2, 40), rng.integers(0, 3, 40)])
     terms = [random_term(rng, 3) for _ in range(40)]
     model, frame = model_of(terms, X), pd.DataFrame(X, columns=["x0", "x1", "x2"])
-    wanted = np.column_stack([compute(term, X) for term in terms])
+    wanted = Tape(terms).columns(X).T
     texts = (as_text(formula, frame.columns) for formula in model.formulas)
     for found in (
         model.values(X).T,
         [formula_values(each, frame) for each in expressions(model)],
-        [compute(parse(text, list(frame)), X) for text in texts],
+        true_values([parse(text, list(frame)) for text in texts], X).T,
     ):
         np.testing.assert_allclose(np.transpose(found), wanted, rtol=1e-8, atol=1e-8)
     outside = np.vstack([X, -X, [[0, 0, 0]]])
@@ -132,7 +155,9 @@ def test_names_stay_names(quick, run_c, formula_values):
         assert {symbol.name for symbol in formula.free_symbols} == set(NAMES)
         np.testing.assert_allclose(formula_values(formula, X), predicted, rtol=1e-12)
     text = model.front_["formula"][model.chosen_]
-    np.testing.assert_allclose(compute(parse(text, NAMES), X.to_numpy()), predicted, rtol=1e-12)
+    np.testing.assert_allclose(
+        true_values([parse(text, NAMES)], X.to_numpy())[:, 0], predicted, rtol=1e-12
+    )
     python = run_python(model.export("python"))
     np.testing.assert_allclose(python["predict"](X[NAMES[::-1]]), predicted, rtol=1e-12)
     library, values = run_c(model.export("c"), X, 1)
@@ -167,92 +192,61 @@ def test_a_classifier_exports_its_scores(quick, run_c, formula_values, is_linear
 def test_the_image_gives_the_bits_that_deploying_the_same_predicts(quick, table):
     X, y = table[0].assign(c=table[0].c + 1e9), table[1] * 1e-60
     model = quick(deploy="same", primitives="mad04").fit(X, y)
-    image = json.loads(model.export("image"))
-    code = []
-    for line in image["program"]:
-        word, left, right = (int(text, 16) for text in line.split())
-        fields = wire.unpack(wire.INSTRUCTION, word)
-        sources = program.operand(fields["left"], left), program.operand(fields["right"], right)
-        code.append([fields["op"], fields["dest"], *sources, fields["emit"]])
-    inputs = to_values([(X[i["column"]] - i["shift"]) * i["scale"] for i in image["inputs"]])
-    (output,) = program.run(primitive_set(image["primitives"]), np.array(code), inputs)
-    assert (output.astype(float) * image["outputs"][0]["unit"] == model.predict(X)).all()
+    assert (run_image(model.export("image"), X) == model.predict(X)).all()
     assert model.score(X, y) > 0.98
 
 
-@pytest.mark.parametrize("deploy", ["exact", "same"])
-def test_a_saved_model_loads_as_it_was(quick, table, rings, tmp_path, deploy):
-    X = table[0].assign(colour=np.resize(["red", "blue"], 300))
-    for model, method, rows in [
-        (quick(deploy=deploy, operators=["add", "mul"]).fit(X, table[1]), "predict", X),
-        (quick(M5GPClassifier, deploy=deploy).fit(*rings), "predict_proba", rings[0]),
-        (quick(M5GPTransformer, deploy=deploy).fit(*table), "transform", table[0]),
-    ]:
-        model.save(tmp_path / "model.json")
-        loaded = load(tmp_path / "model.json")
-        assert type(loaded) is type(model)
-        assert loaded.front_.equals(model.front_) and loaded.history_.equals(model.history_)
-        assert (getattr(loaded, method)(rows) == getattr(model, method)(rows)).all()
-        assert all(loaded.export(kind) == model.export(kind) for kind in exports.FORMATS)
+@pytest.mark.parametrize("name", OPERATORS)
+def test_an_operators_spellings_give_its_true_function(name, run_c, formula_values):
+    X = np.vstack([np.random.default_rng(0).uniform(-3, 3, (30, 2)), [[0, 0], [1, 0], [2, 2]]])
+    frame = pd.DataFrame(X, columns=["x0", "x1"])
+    # Sums as operands, since a spelling must keep them together.
+    args = [simplify(parse(text, list(frame))) for text in ("x0 - x1", "x0 + x1")]
+    args = args[: OPERATORS[name].arity]
+    written = simplify(call(name, *args)) if OPERATORS[name].normal else call(name, *args)
+    model = replace(model_of([Column(0)], X), formulas=(written,))
+    wanted = true_values([call(name, *args)], X)[:, 0]
+    text = exports.export(model, "text").removeprefix("y0 = ")
+    for found in (
+        true_values([parse(text, list(frame))], X)[:, 0],
+        formula_values(expressions(model)[0], frame),
+        formula_values(sympy.sympify(exports.export(model, "sympy")), frame),
+        run_python(exports.export(model, "python"))["predict"](X),
+        run_c(exports.export(model, "c"), X, 1)[1][:, 0],
+    ):
+        np.testing.assert_allclose(found, wanted, rtol=1e-12)
+    assert "x_{0}" in exports.export(model, "latex")
 
 
-VERSION_1 = {
-    "format": "madgp-model",
-    "version": 1,
-    "kind": "regressor",
-    "inputs": ["t", "colour"],
-    "inputs_are_named": True,
-    "categories": {"colour": ["blue", "red"]},
-    "targets": ["y"],
-    "classes": [],
-    "deploy": "exact",
-    "primitives": "mad10",
-    "fingerprint": "0123456789abcdef",
-    "parameters": {"generations": 5},
-    "seed": 0,
-    "outliers": 0,
-    "stopped_by": "generations",
-    "chosen": 0,
-    "box": [[1000, 0, 0], [1004, 1, 1]],
-    "shifts": [1000, 0, 0],
-    "scales": [1, 1, 1],
-    "history": [[5, 0.0, 9, 1000]],
-    "front": [
-        {
-            "size": 9,
-            "error": 0.0,
-            "names": ["y"],
-            "formulas": [["sum", ["product", 0.5, [["column", 0, 1000], 2]], ["column", 2, 0], 1]],
-            "defaults": [3],
-            "terms": [["mul", ["column", 0], ["column", 0]], ["column", 2]],
-            "coefficients": [[0.5, 1]],
-            "intercepts": [1],
-            "discriminant": None,
-        }
-    ],
+LAWS = {
+    "min": ("min(a, b)", r"\min"),
+    "max": ("max(a, b)", r"\max"),
+    "step": ("b*step(a - b)", r"\theta"),
+    "pow": ("a**b", "^{"),
+    "atan": ("b*atan(a)", "atan"),
 }
 
 
-def test_a_model_of_the_first_format_still_loads(tmp_path):
-    (tmp_path / "model.json").write_text(json.dumps(VERSION_1))
-    model = load(tmp_path / "model.json")
-    assert model.predict(pd.DataFrame({"t": [1004], "colour": ["red"]})).tolist() == [10.0]
-    assert model.export("text") == "y = (t - 1000)**2/2 + `colour=red` + 1\n"
-
-
-@pytest.mark.parametrize(
-    ("old", "new", "message"),
-    [
-        ('"version": 1', '"version": 99', "upgrade madgp"),
-        ('"exact"', '"same"', "whose recipes this madgp lacks"),
-        ('["column", 2, 0]', '["eval", 1]', "not a whole madgp model"),
-        ('["column", 2, 0]', '"open(1)"', "not a whole madgp model"),
-        ('["column", 2, 0]', '["column", 9, 0]', "not a whole madgp model"),
-        ("0.5", "NaN", "not a whole madgp model"),
-        ("}]}", "", "not a whole madgp model"),
-    ],
-)
-def test_a_damaged_model_is_refused(tmp_path, old, new, message):
-    (tmp_path / "model.json").write_text(json.dumps(VERSION_1).replace(old, new))
-    with pytest.raises(MadgpError, match=message):
-        load(tmp_path / "model.json")
+@pytest.mark.parametrize("search", ["terms", "paper"])
+@pytest.mark.parametrize("name", LAWS)
+def test_an_optional_operator_is_found_exported_and_saved(
+    name, search, quick, run_c, formula_values, tmp_path
+):
+    X = pd.DataFrame(np.random.default_rng(0).uniform(0.5, 3, (200, 2)), columns=["a", "b"])
+    y = true_values([parse(LAWS[name][0], list(X))], X.to_numpy())[:, 0]
+    model = quick(search=search, operators=["add", "sub", "mul", name], generations=40)
+    model.set_params(population_size=64, max_size=12, validate=False).fit(X, y)
+    predicted, text = model.predict(X), model.export("text").removeprefix("y = ")
+    assert model.score(X, y) > 0.9999 and LAWS[name][1] in model.latex(), text
+    for found in (
+        formula_values(model.sympy(), X),
+        formula_values(sympy.sympify(model.export("sympy")), X),
+        run_python(model.export("python"))["predict"](X),
+        run_c(model.export("c"), X, 1)[1][:, 0],
+    ):
+        np.testing.assert_allclose(found, predicted, rtol=1e-12, atol=1e-12)
+    for found in (evaluate(text, X)[:, 0], run_image(model.export("image"), X)):
+        np.testing.assert_allclose(found, predicted, rtol=1e-5, atol=1e-5)
+    model.save(tmp_path / "model.json")
+    loaded = load(tmp_path / "model.json")
+    assert all(loaded.export(kind) == model.export(kind) for kind in exports.FORMATS)

@@ -7,25 +7,25 @@ from typer.testing import CliRunner
 
 from madgp.cli import app
 from madgp.formulas.assembler import assemble
-from madgp.formulas.expression import Call, compute, walk
-from madgp.search.terms.search import OPERATORS
+from madgp.formulas.nodes import Function, walk
+from madgp.formulas.nodes import values as true_values
 from madgp.studies.benchmarks import operon
-from madgp.studies.benchmarks.speed import Workload
+from madgp.studies.benchmarks.speed import MIX, Workload
 
 SMALL = ["bench", "--rows", "100", "--formulas", "3", "--rounds", "1"]
 
 
 def test_the_operations_counted_are_those_run_and_each_operator_has_its_share():
-    workload = Workload.random(len(OPERATORS), 30)
+    workload = Workload.random(len(MIX), 30)
     assert workload.operations == len(assemble(workload.formulas)) * 30
     nodes = (node for formula in workload.formulas for node in walk(formula))
-    assert Counter(n.op for n in nodes if isinstance(n, Call)) == dict.fromkeys(OPERATORS, 24)
+    assert Counter(n.name for n in nodes if isinstance(n, Function)) == {op.label: 24 for op in MIX}
 
 
 @pytest.mark.usefixtures("pyoperon")
 def test_operon_evaluates_the_same_formulas():
     workload = Workload.random(8, 100, seed=1)
-    wanted = [compute(formula, workload.table.T.astype(float)) for formula in workload.formulas]
+    wanted = true_values(workload.formulas, workload.table.T.astype(float)).T
     found = operon.evaluator(workload.formulas, workload.table)()
     np.testing.assert_allclose(found, wanted, atol=1e-3)
 

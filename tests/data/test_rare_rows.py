@@ -157,7 +157,7 @@ def test_a_few_heavy_rows_are_not_interpolated():
     X = columns(3000)
     y = X.a * X.b + np.random.default_rng(1).normal(0, 1, 3000)
     model = fit(X, y, np.where(X.index < 10, 1e9, 1.0))
-    assert model.validation_score_ < 0.99 and model.model_.linear.size < 12
+    assert model.validation_score_ < 0.99 and model.model_.size < 12
 
 
 def test_rows_whose_target_is_zero_count_too():
@@ -170,7 +170,7 @@ def test_rows_whose_target_is_zero_count_too():
 def test_the_exact_law_beats_its_near_copies(seed):
     X = columns(20_000, seed).assign(flag=1.0 * (np.arange(20_000) % 1000 == seed))
     model = fit(X, X.a * X.b + 50 * X.flag, random_state=seed)
-    assert model.model_.linear.size == 7
+    assert model.model_.size == 7
 
 
 def test_giants_stay_under_heavy_noise_in_proportion():

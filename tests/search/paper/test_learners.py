@@ -1,17 +1,17 @@
 import numpy as np
 import pytest
-from madgp.formulas.expression import Constant, Variable, call
 from sklearn.linear_model import ElasticNet, Lasso, LinearRegression
 
 from madgp.data.rows import ArrayRows
+from madgp.formulas.nodes import Column, call
 from madgp.search.paper.configurations import ELASTIC_NET, LASSO, SGD, Learner
 from madgp.search.paper.state import RULES
 from madgp.search.paper.table import TableMaker
 from madgp.search.paper.winner import refit_winner
+from madgp.search.problem import Problem
 from madgp.search.settings import Settings
-from madgp_golden.operators import Op
 
-VARIABLES = [Variable(j) for j in range(4)]
+VARIABLES = [Column(j) for j in range(4)]
 
 
 def problem(rows):
@@ -22,7 +22,7 @@ def problem(rows):
 
 def refit(learner, X, y, weights=None, terms=VARIABLES):
     rows = ArrayRows(X, y[:, None], weights)
-    table_maker = TableMaker.of(rows, Settings(seed=0))
+    table_maker = TableMaker.of(Problem(rows, Settings(seed=0)))
     rules = np.zeros(1, RULES)[0]
     rules.targets, rules.rows, rules.spreads[0] = 1, len(X), table_maker.spreads[0]
     rules.method, rules.alpha, rules.l1_ratio, rules.shuffles = learner
@@ -30,7 +30,7 @@ def refit(learner, X, y, weights=None, terms=VARIABLES):
 
 
 def slopes_of(formula):
-    found = dict(zip(formula.terms, formula.coefficients[0], strict=True))
+    found = dict(zip(formula.terms, formula.numbers[1:, 0], strict=True))
     return [found.get(variable, 0.0) for variable in VARIABLES]
 
 
@@ -48,7 +48,7 @@ def test_learners_agree_with_scikit_learns(learner, peer, tolerance, weighted):
     weights = np.random.default_rng(1).uniform(1, 9, len(y)) if weighted else None
     formula, peer = refit(learner, X, y, weights), peer.fit(X, y, sample_weight=weights)
     assert slopes_of(formula) == pytest.approx(peer.coef_, abs=tolerance)
-    assert formula.intercepts[0] == pytest.approx(peer.intercept_, rel=tolerance)
+    assert formula.numbers[0, 0] == pytest.approx(peer.intercept_, rel=tolerance)
     assert len(formula.terms) == np.count_nonzero(peer.coef_)
 
 
@@ -75,7 +75,7 @@ def test_gradient_descent_on_many_batches_nears_least_squares(rows):
 def test_a_diverged_descent_leaves_the_mean():
     X, y = problem(100)
     formula = refit(SGD, X * 1e9, y)
-    assert formula.terms == () and formula.intercepts[0] == pytest.approx(y.mean())
+    assert formula.terms == () and formula.numbers[0, 0] == pytest.approx(y.mean())
 
 
 def test_the_held_out_error_is_that_of_eight_folds():
@@ -88,7 +88,7 @@ def test_the_held_out_error_is_that_of_eight_folds():
 
 
 def test_terms_that_overflow_repeat_or_never_vary_are_left_out():
-    x = Variable(0)
-    useless = [call(Op.EXP, call(Op.MUL, x, Constant(60.0))), call(Op.ADD, x, x)]
-    useless += [call(Op.SUB, x, x), call(Op.ADD, call(Op.SIN, x), Constant(1e12))]
+    x = Column(0)
+    useless = [call("exp", call("mul", x, 60.0)), call("add", x, x)]
+    useless += [call("sub", x, x), call("add", call("sin", x), 1e12)]
     assert refit(Learner(), *problem(100), terms=VARIABLES + useless).terms == tuple(VARIABLES)

@@ -34,9 +34,10 @@ def test_they_pass_with_the_kernels_ptx_run_on_the_host():
 
 def test_the_host_notices_a_kernel_that_overruns_its_array():
     script = (
-        "from madgp.backends.cuda import gpu, known_answers; engine = gpu.GpuEngine()\n"
+        "from madgp.backends import selftest\n"
+        "from madgp.backends.cuda import gpu; engine = gpu.GpuEngine()\n"
         "operands, results = (engine.zeros((rows, 4), float) for rows in (3, 5))\n"
-        "engine.run(known_answers.float64_steps, 5, operands, results)"
+        "engine.run(selftest.float64_steps, 5, operands, results)"
     )
     done = run(ON_THE_HOST, "-c", script)
     assert done.returncode and "an address outside the arrays" in done.stderr

@@ -1,15 +1,16 @@
-import io
+import json
 
 import numpy as np
 import pytest
-from madgp.formulas.expression import compute
 
 from madgp.backends import engine, open_backend
 from madgp.data.rows import ArrayRows
 from madgp.errors import MadgpError
+from madgp.search.base import Snapshot
+from madgp.search.genes import spelt
 from madgp.search.paper import halving
 from madgp.search.paper.configurations import candidates
-from madgp.search.paper.genome import terms_of
+from madgp.search.paper.genome import NOOP, terms_of
 from madgp.search.paper.search import PaperSearch
 from madgp.search.settings import Settings
 from madgp_golden.sets import primitive_set
@@ -26,17 +27,15 @@ def run(number, generations=6, rows=None, backend="cpu", threads=1, resume=None)
         if resume is not None:
             search.restore(resume)
         history = [search.step() for _ in range(generations - search.generation)]
-        return history, search.outcome().front[0], search.snapshot()
+        return history, search.archive().settled, search.snapshot()
 
 
 def predict(formula):
-    return formula.intercepts + np.column_stack([compute(t, X) for t in formula.terms]) @ (
-        formula.coefficients.T
-    )
+    return formula.values(X).T
 
 
 def same_model(a, b):
-    return a.terms == b.terms and a.coefficients.tobytes() == b.coefficients.tobytes()
+    return a.terms == b.terms and a.numbers.tobytes() == b.numbers.tobytes()
 
 
 @pytest.mark.parametrize("number", range(1, 13))
@@ -73,16 +72,17 @@ def test_stacks_wider_than_the_accelerator_give_the_cpus_model_in_simulated_rtl(
             search = PaperSearch(rows, settings, device, 11)
             runs.append((search.step(), search.snapshot()))
     (progress, state), (simulated, simulated_state) = runs
-    assert min(len(terms_of(genome)) for genome in state["genomes"]) > 64
+    for text in state.lasting["population"]:
+        genome = [NOOP if word == "-" else spelt(word) for word in text.split()]
+        assert len(terms_of(np.array(genome))) > 64
     assert progress == simulated
-    assert state["scores"].tobytes() == simulated_state["scores"].tobytes()
+    assert state == simulated_state
 
 
 @pytest.mark.parametrize("number", [1, 11])
 def test_a_restored_search_goes_on_as_an_unbroken_one(number):
-    np.savez(saved := io.BytesIO(), **run(number, generations=2)[2])
-    saved.seek(0)
-    (history, formula, _), (rest, resumed, _) = run(number), run(number, resume=np.load(saved))
+    saved = Snapshot(*json.loads(json.dumps(run(number, generations=2)[2])))
+    (history, formula, _), (rest, resumed, _) = run(number), run(number, resume=saved)
     assert rest == history[2:] and same_model(resumed, formula)
 
 
@@ -103,7 +103,7 @@ def test_halving_tries_all_on_a_third_of_the_rows_and_the_best_two_on_all():
 @pytest.mark.parametrize("rows", [1, 2, 12])
 def test_few_rows_and_a_constant_target_give_the_constant(number, rows):
     _, formula, _ = run(number, 2, ArrayRows(X[:rows], np.full((rows, 1), 7.5)))
-    assert formula.terms == () and formula.intercepts.tolist() == [7.5]
+    assert formula.terms == () and formula.numbers.tolist() == [[7.5]]
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-from madgp.formulas.expression import Constant, Variable, call
 
 from madgp.backends import open_backend
 from madgp.backends.base import Batch
@@ -10,6 +9,8 @@ from madgp.backends.cuda import is_simulated
 from madgp.data.rows import ArrayRows
 from madgp.errors import DeviceError
 from madgp.formulas.assembler import assemble, each_operator
+from madgp.formulas.nodes import Column, call
+from madgp.formulas.operators import OPERATORS
 from madgp.search.paper.search import PaperSearch
 from madgp.search.settings import Settings
 from madgp.search.terms.search import TermsSearch
@@ -25,17 +26,17 @@ MAD10 = sets.primitive_set("mad10")
 EACH_OPERATOR = each_operator()
 
 
-def values(name, primitives, table):
+def values(name, primitives, table, program=EACH_OPERATOR):
     with open_backend(name, primitives) as backend:
         backend.load(table)
-        return backend.values(EACH_OPERATOR)
+        return backend.values(program)
 
 
 def random_term(rng, depth):
     if depth == 0 or rng.random() < 0.2:
-        return Variable(rng.integers(3)) if rng.random() < 0.7 else Constant(rng.normal())
+        return Column(int(rng.integers(3))) if rng.random() < 0.7 else rng.normal()
     op = Op(rng.integers(len(Op)))
-    return call(op, *(random_term(rng, depth - 1) for _ in range(op.arity)))
+    return call(op.label, *(random_term(rng, depth - 1) for _ in range(op.arity)))
 
 
 @pytest.mark.parametrize("name", sets.NAMES)
@@ -43,6 +44,16 @@ def test_every_operator_has_goldens_bits(name, operand_count):
     table = sample_operands(50 if SMALL else operand_count + 3, seed=1)
     found, wanted = (values(b, sets.primitive_set(name), table) for b in ("cuda", "golden"))
     assert (found.view(np.uint32) != wanted.view(np.uint32)).sum(axis=1).tolist() == [0] * len(Op)
+
+
+@pytest.mark.parametrize("name", ["mad04", "mad10", "mad16"])
+def test_so_has_every_operator_that_is_a_program(name):
+    table = sample_operands(20 if SMALL else 5000, seed=1)
+    calls = [call(o.name, *map(Column, range(o.arity))) for o in OPERATORS.values() if o.program]
+    found, wanted = (
+        values(b, sets.primitive_set(name), table, assemble(calls)) for b in ("cuda", "golden")
+    )
+    assert found.tobytes() == wanted.tobytes()
 
 
 def test_exact_primitives_are_close_to_the_cpus():
@@ -86,6 +97,11 @@ def test_values_can_stay_on_the_device():
     assert columns.tolist() == values("cpu", MAD10, table).tolist()
 
 
+def state_of(search):
+    lasting, arrays = search.snapshot()
+    return lasting, {key: array.tobytes() for key, array in arrays.items()}
+
+
 SEARCHES = {
     "terms": TermsSearch,
     **{f"paper {n}": lambda *args, n=n: PaperSearch(*args, n) for n in (2, 8, 11)},
@@ -105,14 +121,14 @@ def test_a_whole_evolution_is_the_cpus(search):
         with open_backend(name, MAD10) as backend:
             run = SEARCHES[search](rows, settings, backend)
             history = [run.step() for _ in range(6 if search == "terms" else 2)]
-            runs.append((history, {key: a.tobytes() for key, a in run.snapshot().items()}))
+            runs.append((history, state_of(run)))
     assert runs[0][0][-1].error < 0.9
     assert runs[0] == runs[1]
 
 
 @pytest.mark.parametrize("loss", ["auto", "relative", "poisson", "robust"])
 def test_so_is_one_under_each_loss(loss, monkeypatch):
-    monkeypatch.setattr("madgp.search.terms.search.FIRST_ERA", 2)  # for new weights
+    monkeypatch.setattr("madgp.search.terms.search.FIRST_EPOCH", 2)  # for new weights
     X = np.random.default_rng(0).uniform(1, 3, (21 if SMALL else 1500, 2))
     rows = ArrayRows(X, np.exp(X[:, :1] * np.sin(X[:, 1:]) + X[:, 1:]))
     settings = Settings(seed=3, population_size=8 if SMALL else 64, loss=loss)
@@ -121,13 +137,12 @@ def test_so_is_one_under_each_loss(loss, monkeypatch):
         with open_backend(name, MAD10) as backend:
             run = TermsSearch(rows, settings, backend)
             history = [run.step() for _ in range(3)]
-            runs.append((history, {key: a.tobytes() for key, a in run.snapshot().items()}))
+            runs.append((history, state_of(run)))
     assert runs[0][0][-1].error < 0.9
     assert runs[0] == runs[1]
 
 
 def test_a_wrong_operator_is_named_and_stops_the_back_end(monkeypatch):
-    from madgp.backends.cuda import known_answers
     from madgp.backends.cuda.backend import CudaBackend
 
     def faulty(self, program, right=CudaBackend.values):
@@ -135,7 +150,7 @@ def test_a_wrong_operator_is_named_and_stops_the_back_end(monkeypatch):
         columns.view(np.uint32)[Op.TANH, 30] ^= 1
         return columns
 
-    monkeypatch.setattr(known_answers, "_PASSED", set())
+    monkeypatch.setattr("madgp.backends.cuda._PASSED", set())
     monkeypatch.setattr(CudaBackend, "values", faulty)
-    with pytest.raises(DeviceError, match=r"known-answer test on tanh\("):
+    with pytest.raises(DeviceError, match=r"self-test on tanh\("):
         open_backend("cuda", MAD10)

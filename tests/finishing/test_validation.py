@@ -7,7 +7,7 @@ import pytest
 from madgp import M5GPClassifier, M5GPRegressor, M5GPTransformer, load
 from madgp.data.rows import ArrayRows
 from madgp.finishing.validation import in_memory
-from madgp.search.terms.links import Tabulator
+from madgp.search.terms.links import TableMaker
 
 
 def noisy_product(rows, seed=0, noise=0.7):
@@ -67,17 +67,17 @@ def test_three_doses_with_replicates_give_a_line(quick):
 def test_the_search_never_sees_held_rows_or_their_twins(quick, monkeypatch):
     X, y = noisy_product(20_000)
     X, y = np.vstack([X, X]), np.append(y, y + 0.1)
-    seen, scored, table, take = set(), set(), Tabulator.table, ArrayRows.take
+    seen, scored, table, take = set(), set(), TableMaker.table, ArrayRows.take
 
-    def tabulating(tabulator, block):
+    def tabulating(table_maker, block):
         seen.update(block.X[:, 0])
-        return table(tabulator, block)
+        return table(table_maker, block)
 
     def scoring(rows, places):
         scored.update(take(rows._rows, places).X[:, 0])
         return in_memory(rows, places)
 
-    monkeypatch.setattr(Tabulator, "table", tabulating)
+    monkeypatch.setattr(TableMaker, "table", tabulating)
     monkeypatch.setattr("madgp.finishing.validation.in_memory", scoring)
     quick(generations=130).fit(X, y)
     assert len(scored) > 2000 and len(seen) >= 1024 and not seen & scored

@@ -17,7 +17,7 @@ import pytest
 
 from madgp import M5GPRegressor
 from madgp.backends import open_backend
-from madgp.backends.accelerator.selftest import self_test
+from madgp.backends.accelerator.inspection import inspect
 from madgp.errors import DeviceError, MadgpError
 from madgp_golden import wire
 from madgp_golden.sets import primitive_set
@@ -64,8 +64,8 @@ def model(backend):
 
 
 def test_the_self_test_takes_the_boards_own_set(board):
-    facts = dict(self_test(f"fpga:{board[1]}", primitive_set("mad10")))
-    assert facts["primitives"] == f"mad04 ({MAD04.fingerprint})" and "moments" in facts
+    facts = dict(inspect(f"fpga:{board[1]}", primitive_set("mad10")))
+    assert facts["primitives"] == f"mad04 ({MAD04.fingerprint})" and "moments" in facts["self-test"]
 
 
 def test_one_seed_gives_the_cpus_model(board):

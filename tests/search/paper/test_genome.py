@@ -2,28 +2,31 @@ import numpy as np
 import pytest
 
 from madgp.formulas.assembler import assemble
-from madgp.formulas.expression import Constant, Variable, call
+from madgp.formulas.nodes import Column, call
 from madgp.numerics.compiled import on_cpu
 from madgp.numerics.random import STREAM, open_stream
 from madgp.search import genes
-from madgp.search.genes import ADD, EXP, MUL, SIN, SUB, constant_gene
-from madgp.search.paper.genome import NOOP, OPERATORS, draw_gene, mutate_gene, run_stack, terms_of
+from madgp.search.genes import ADD, EXP, MUL, SUB, constant_gene, gene_of
+from madgp.search.paper.configurations import PUBLISHED_OPERATORS
+from madgp.search.paper.genome import NOOP, draw_gene, mutate_gene, run_stack, terms_of
 from madgp.search.paper.programs import longest_program, write_program
 from madgp.search.paper.state import NODE, RULES
+from madgp.search.templates import templates
 from madgp_golden import program
 from madgp_golden.floats import to_values
-from madgp_golden.operators import Op
 from madgp_golden.program import CONSTANT, VARIABLE, kind_of, operand
 from madgp_golden.sets import primitive_set
 
 A, B, C = (operand(VARIABLE, j) for j in range(3))
+SIN = gene_of("sin")
 
 
 @pytest.fixture
 def rules():
-    rules = np.zeros(1, RULES)[0]
-    rules.variables, rules.targets, rules.function_count = 3, 1, len(OPERATORS)
-    rules.functions[:9] = [operand(genes.OPERATOR, op) for op in sorted(OPERATORS)]
+    array = np.zeros(1, RULES)
+    array["templates"], rules = templates(), array[0]
+    rules.variables, rules.targets, rules.function_count = 3, 1, len(PUBLISHED_OPERATORS)
+    rules.functions[:9] = sorted(map(gene_of, PUBLISHED_OPERATORS))
     return rules
 
 
@@ -54,8 +57,8 @@ def test_the_stack_skips_starved_functions_and_has_its_top_on_the_left():
     two, three = constant_gene(2.0), constant_gene(3.0)
     genome = [SIN, A, ADD, NOOP, B, SUB, two, C, two, three, SUB, MUL, EXP]
     assert terms_of(np.array(genome)) == [
-        call(Op.SUB, Variable(1), Variable(0)),
-        call(Op.EXP, call(Op.MUL, Constant(1.0), Variable(2))),
+        call("sub", Column(1), Column(0)),
+        call("exp", call("mul", 1.0, Column(2))),
     ]
 
 
@@ -67,14 +70,14 @@ def test_a_genomes_program_computes_its_terms(rules, stream, weighted):
     deeper_than_the_registers = [A, SIN] * 40 + [SUB] * 39
     for genome in map(np.array, [*genomes, deeper_than_the_registers, [A] * 9, [NOOP]]):
         nodes = np.zeros(len(genome), NODE)
-        code = np.zeros((longest_program(len(genome), 1), program.FIELDS), np.int64)
+        code = np.zeros((longest_program(len(genome), rules), program.FIELDS), np.int64)
         length, count = write_program(code, nodes, on_cpu(run_stack)(genome, nodes), rules)
         assert code[:, program.DEST].max() < 8
-        base = Variable(3) if weighted else Constant(1.0)
-        terms = [call(Op.MUL, term, base) for term in terms_of(genome)]
+        base = Column(3) if weighted else 1.0
+        terms = [call("mul", term, base) for term in terms_of(genome)]
         found, wanted = (
             program.run(primitive_set("mad10"), lines, table)
-            for lines in (code[:length], assemble([base, *terms, Variable(4)]))
+            for lines in (code[:length], assemble([base, *terms, Column(4)]))
         )
         assert count == len(terms)
         assert found.tobytes() == wanted.tobytes()

@@ -2,21 +2,29 @@
 
 import json
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 
-from madgp import M5GPRegressor, MadgpError, load
+from madgp import M5GPClassifier, M5GPRegressor, MadgpError, load
 from madgp.examples import pendulums
 from madgp.models.checkpoint import RunState
+from madgp.search.base import Snapshot
 
 FORMATS = Path(__file__).parent / "formats"
 X = pendulums(60)
 y = X.pop("period")
 ROWS = pd.read_csv(FORMATS / "rows.csv", parse_dates=["day"])
 PREDICTIONS = json.loads((FORMATS / "predictions-1.json").read_text())
+RUNS = {
+    "classes": (M5GPClassifier, {}, np.digitize(y, [1.5, 2.5])),
+    "targets": (M5GPRegressor, {}, np.column_stack([y, X.mass * np.sin(X.length)])),
+    "weights": (M5GPRegressor, {}, y + np.sin(X.mass), X.mass),
+    "paper-weights": (M5GPRegressor, {"search": "paper", "max_size": 16}, y, X.mass),
+}
 
 
 def run(search, generations, checkpoint):
@@ -34,13 +42,35 @@ def test_a_checkpoint_of_version_1_goes_on(search, tmp_path):
     assert model.progress_[-1].error < 1.2 * before.history[-1].error
 
 
-@pytest.mark.parametrize("search", ["terms", "paper"])
-def test_a_checkpoint_of_version_2_goes_on(search, tmp_path):
-    path = shutil.copy(FORMATS / f"{search}-2.npz", tmp_path)
-    before = RunState.read(path)
-    assert run(search, 5, path).n_generations_ == 5
-    layouts = [{k: v.dtype for k, v in s.snapshot.items()} for s in (before, RunState.read(path))]
-    assert layouts[0] == layouts[1], "a new layout needs a new VERSION and a migration"
+@pytest.mark.parametrize("name", RUNS)
+@pytest.mark.parametrize("version", [1, 2])
+def test_so_does_every_kind_of_checkpoint(name, version, tmp_path):
+    path = shutil.copy(FORMATS / f"{name}-{version}.npz", tmp_path)
+    before, (kind, parameters, *rest) = RunState.read(path), RUNS[name]
+    model = kind(population_size=8, random_state=0, generations=9, checkpoint=path, **parameters)
+    model.fit(X, *rest)
+    assert model.n_generations_ == 9 and model.progress_[0] == before.history[0]
+    assert model.progress_[-1].error < 1.2 * before.history[-1].error
+
+
+@pytest.mark.parametrize("loss", ["auto", "relative", "robust"])
+def test_another_release_goes_on_from_the_population_and_the_archive(quick, table, tmp_path, loss):
+    model = quick(generations=70, loss=loss, validate=False, checkpoint=tmp_path / "run.npz")
+    first = model.fit(*table).score(*table)
+    before = RunState.read(model.checkpoint)
+    foreign = Snapshot(before.snapshot.lasting | {"code": "another"}, {"status": np.zeros(3)})
+    replace(before, snapshot=foreign).write(model.checkpoint)
+
+    assert 1 - model.fit(*table).score(*table) < 1.05 * (1 - first)
+    adopted = RunState.read(model.checkpoint).snapshot.lasting
+    for group in ("population", "archive"):
+        old, new = (
+            {(each["link"], *each["terms"]) for each in lasting[group] if each["terms"]}
+            for lasting in (foreign.lasting, adopted)
+        )
+        assert len(old & new) >= 0.9 * len(old) > 0, group
+    model.set_params(generations=71).fit(*table)
+    assert model.progress_[-1].error < 1.05 * before.history[-1].error
 
 
 def test_a_model_of_version_1_predicts_as_it_did():
@@ -57,7 +87,7 @@ def test_every_kind_of_model_of_version_1_opens_whole_and_saves_again(name, tmp_
         assert (model.chosen_, len(model.front_)) == (recorded["chosen"], len(recorded["front"]))
         for index, wanted in enumerate(recorded["front"]):
             found = getattr(model.pick(index), recorded["method"])(ROWS)
-            np.testing.assert_allclose(found, wanted, rtol=0 if name == "same" else 1e-11)
+            np.testing.assert_allclose(found, wanted, rtol=0 if "same" in name else 1e-11)
 
 
 def test_a_model_of_version_1_makes_up_no_value():

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 from madgp import M5GPClassifier
-from madgp.finishing.formula import front_with
+from madgp.finishing.front import front_with
+from madgp.search.linear import LinearModel
 
 
 def assert_is_a_front(model):
@@ -12,7 +13,8 @@ def assert_is_a_front(model):
 
 def test_a_front_passes_through_the_chosen_point():
     points = [(9, 0.1), (1, 1.0), (5, 0.3), (4, 0.2), (5, 0.25), (7, 0.4), (3, np.inf), (2, 0.5)]
-    assert front_with(2, points) == [1, 7, 2, 0]
+    models = [LinearModel((), size=size, error=error) for size, error in points]
+    assert front_with(2, models) == [1, 7, 2, 0]
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -7,7 +7,8 @@ from importlib.metadata import files
 import numpy as np
 import pytest
 
-from madgp.backends.cuda import OLDEST_ARCHITECTURE, kernels, known_answers
+from madgp.backends import selftest
+from madgp.backends.cuda import OLDEST_ARCHITECTURE, kernels
 from madgp.backends.cuda.arguments import GpuArray, flatten, numba_type
 from madgp.backends.cuda.backend import CudaBackend
 from madgp.backends.cuda.compiler import assemble_ptx, compile_kernel
@@ -51,7 +52,7 @@ def record_launches():
     rows = ArrayRows(np.arange(60.0).reshape(20, 3), np.arange(20.0)[:, None])
     for search in (TermsSearch, PaperSearch):
         search(rows, Settings(0), CudaBackend(find_primitives("mad10"), engine)).step()
-    engine.run(known_answers.float64_steps, 1, *[engine.zeros((1, 1), np.float64)] * 2)
+    engine.run(selftest.float64_steps, 1, *[engine.zeros((1, 1), np.float64)] * 2)
     evaluation = engine.launches.pop(kernels.evaluator(find_primitives("mad10")))
     named = {kernel.__name__: (kernel, args) for kernel, args in engine.launches.items()}
     assert len(named) == len(engine.launches) >= 10

@@ -1,0 +1,92 @@
+"""The normal form and the tape, on random formulas."""
+
+import math
+
+import numpy as np
+import pytest
+
+from madgp.formulas.algebra import simplify
+from madgp.formulas.nodes import Column, Function, call, values, walk
+from madgp.formulas.operators import INDEX, OPERATORS
+from madgp.formulas.parsing import parse
+from madgp.formulas.printing import as_text
+from madgp.formulas.tape import Tape
+
+X = np.random.default_rng(0).uniform(1, 2, (300, 3))
+NAMES = ["x", "y", "z"]
+
+
+def random_formula(rng, depth):
+    if depth == 0 or rng.random() < 0.15:
+        return Column(int(rng.integers(3))) if rng.random() < 0.7 else rng.uniform(-2, 2)
+    name = str(rng.choice([*INDEX, "add", "sub", "mul", "mul", "div"]))
+    return call(name, *(random_formula(rng, depth - 1) for _ in range(OPERATORS[name].arity)))
+
+
+def well_defined(count, rows=X):
+    """With no pole among the rows, and no need of a rule for special values."""
+    rng, box = np.random.default_rng(1), np.array([rows.min(axis=0), rows.max(axis=0)])
+    while count:
+        formula = random_formula(rng, 4)
+        parts = [node for node in walk(formula) if isinstance(node, Function)]
+        if Tape([formula]).is_safe(box) and np.isfinite(values(parts, rows)).all():
+            count -= 1
+            yield formula
+
+
+@pytest.mark.parametrize(
+    "rows", [X, X * [1, -1, 1], 2 * X - 3], ids=["positive", "negative", "both"]
+)
+def test_simplifying_keeps_the_values(rows):
+    for formula in well_defined(1000, rows):
+        found, wanted = values([simplify(formula), formula], rows).T
+        assert np.allclose(found, wanted, rtol=1e-8, atol=1e-9), as_text(formula, NAMES)
+
+
+def test_a_normal_form_stays_as_it_is():
+    for formula in well_defined(2000):
+        once = simplify(formula)
+        assert as_text(simplify(once), NAMES) == as_text(once, NAMES), as_text(formula, NAMES)
+
+
+def test_a_printed_formula_reads_back_with_its_values():
+    for formula in map(simplify, well_defined(500)):
+        text = as_text(formula, NAMES)
+        found, wanted = values([parse(text, NAMES), formula], X).T
+        assert np.allclose(found, wanted, rtol=1e-9, atol=1e-10), text
+
+
+@pytest.mark.parametrize(
+    ("written", "simplest"),
+    [
+        ("x*y/x", "y"),
+        ("x*y + y*x", "2*x*y"),
+        ("x - x", "0"),
+        ("1/sqrt(x/y)", "sqrt(y/x)"),
+        ("exp(0.5*log(x))", "sqrt(x)"),
+        (f"sin(x + {math.pi / 2})", "cos(x)"),
+        ("cos(y - x)", "cos(x - y)"),
+        (f"2048*sqrt({2.0**-22}*x*y)/sqrt(z)", "sqrt(x*y/z)"),
+        ("exp(y*log(x))", "x**y"),
+        ("sqrt(x**2)", "abs(x)"),
+        ("max(0, 2*x)", "2*max(x, 0)"),
+        ("step(3*x - 6)", "step(x - 2)"),
+        ("atan(-x)", "-atan(x)"),
+    ],
+)
+def test_simplest_forms(written, simplest):
+    assert as_text(simplify(parse(written, NAMES)), NAMES) == simplest
+
+
+def test_a_tape_gives_values_and_derivatives():
+    for formula in well_defined(200):
+        tape = Tape([formula])
+        tape.differentiate(steps := list(tape.constants.values()))
+        own, *slopes = tape.columns(X)
+        np.testing.assert_allclose(own, values([formula], X)[:, 0], rtol=1e-10, atol=1e-12)
+        for step, slope in zip(steps, slopes, strict=True):
+            tape.numbers[step] += 1e-8
+            difference = (tape.columns(X)[0] - own) / 1e-8
+            tape.numbers[step] -= 1e-8
+            error = np.abs(difference - slope) / (1 + np.abs(slope) + np.abs(own))
+            assert np.median(error) < 1e-4, as_text(formula, NAMES)
