@@ -13,6 +13,8 @@ from madgp.numerics.compiled import Stage, shared
 from madgp_golden.moments import GROUPS, choose_scale, pair_index
 from madgp_golden.program import CENTRED, EMIT, FIELDS, KEEP, Program
 
+RANGES, MOMENTS, EVERYTHING = 1, 2, 3
+
 
 class Batch(NamedTuple):
     """Programs, one for each job, and room for the answers about their columns.
@@ -94,19 +96,23 @@ class Backend(ABC):
         """As `values`, but left where they are computed: a GPU's are a CuPy array."""
         return self.values(program)
 
-    @abstractmethod
+    # A back end defines either `ranges` and `moments`, or a `measure` that can do both at once.
     def ranges(self, batch: Batch) -> None:
         """Fill `lows` and `highs`."""
+        self.measure(batch, RANGES)
 
-    @abstractmethod
     def moments(self, batch: Batch) -> None:
         """Fill `moments`, scaling by `shifts` and `offsets`."""
+        self.measure(batch, MOMENTS)
 
-    def measure(self, batch: Batch) -> None:
-        """Fill everything. A back end may do this in one pass."""
-        self.ranges(batch)
-        self.engine.run(choose_scales, len(batch.lengths), batch)
-        self.moments(batch)
+    def measure(self, batch: Batch, wanted: int = EVERYTHING) -> None:
+        """By default fill everything, with the scales that suit the ranges."""
+        if wanted & RANGES:
+            self.ranges(batch)
+        if wanted == EVERYTHING:
+            self.engine.run(choose_scales, len(batch.lengths), batch)
+        if wanted & MOMENTS:
+            self.moments(batch)
 
     def run_jobs(self, prepare: Stage, batch: Batch, conclude: Stage, *args: Any) -> None:
         """Measure between two stages that take (job, batch, *args) and touch no other job."""

@@ -10,7 +10,7 @@ from madgp.backends import open_backend
 from madgp.data.view import Conditioning
 from madgp.formulas.algebra import simplify
 from madgp.formulas.assembler import assemble
-from madgp.formulas.nodes import Node, Product, Sum, columns_of, map_columns, raised
+from madgp.formulas.nodes import Node, Product, columns_of, linear, map_columns
 from madgp.formulas.primitives import find_primitives
 from madgp.numerics.arrays import Array
 from madgp_golden.floats import to_values
@@ -49,10 +49,7 @@ class Core(NamedTuple):
             octaves = math.frexp(np.abs(line).max())[1]
             units.append(math.ldexp(1.0, octaves - 1) if abs(octaves) > _PLAIN_OCTAVES else 1.0)
             intercept, *coefficients = (line / units[-1]).tolist()
-            parts: list[Node] = [
-                raised(term, 1.0, c) for term, c in zip(terms, coefficients, strict=True) if c
-            ]
-            outputs.append(Sum((*parts, intercept) if intercept or not parts else tuple(parts)))
+            outputs.append(linear([(term, 1.0) for term in terms], coefficients, intercept))
         return cls(assemble(outputs), conditioning, np.array(units))
 
     def columns(self, X: Array, primitives: str | PrimitiveSet) -> Array:

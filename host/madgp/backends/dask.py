@@ -75,10 +75,6 @@ def _moments(request: _Request, backend: Backend, start: int) -> NDArray[np.int6
     return np.roll(backend.engine.download(batch.moments), start % GROUPS, axis=-1)
 
 
-def _row_count(table: Table) -> int:
-    return int(table.shape[1])
-
-
 def _connect() -> Client:
     address = dask.config.get("scheduler-address", None)
     if not address:
@@ -123,7 +119,7 @@ class DaskBackend(Backend):
             super().load_rows(rows, to_table)
             return
         tables = self._client.compute(rows.lazily(to_table))
-        counts = computed(map(dask.delayed(_row_count), tables), self._client)
+        counts = computed((dask.delayed(np.size)(table, 1) for table in tables), self._client)
         starts = np.cumsum([0, *counts]).tolist()
         self._shards = [(starts[k], table) for k, table in enumerate(tables) if counts[k]]
 

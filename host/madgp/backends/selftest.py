@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 
 import numpy as np
+from numpy.typing import NDArray
 
 from madgp.backends.base import Backend, Batch, column_count
 from madgp.backends.engine import Engine
@@ -46,6 +47,12 @@ def _stage_faults(engine: Engine) -> Iterator[str]:
             yield f"the float64 {step}"
 
 
+def operator_values(backend: Backend, operands: NDArray[np.float32]) -> NDArray[np.float32]:
+    """Operators × operands."""
+    backend.load(operands)
+    return backend.values(each_operator())
+
+
 def _operator_faults(backend: Backend, primitives: Primitives, rows: int) -> Iterator[str]:
     if isinstance(primitives, str):
         table = to_values(np.random.default_rng(0).uniform(-9, 9, (2, rows)))
@@ -54,8 +61,7 @@ def _operator_faults(backend: Backend, primitives: Primitives, rows: int) -> Ite
     else:
         table = sample_operands(rows, seed=0)
         wanted, tolerance = run(primitives, each_operator(), table).astype(np.float64), 0.0
-    backend.load(table)
-    for op, found, right in zip(Op, backend.values(each_operator()), wanted, strict=True):
+    for op, found, right in zip(Op, operator_values(backend, table), wanted, strict=True):
         is_right = np.isclose(found, right, tolerance, tolerance / 10)
         is_right &= np.signbit(found) == np.signbit(right)
         if not is_right[row := is_right.argmin()]:

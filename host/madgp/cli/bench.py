@@ -9,17 +9,9 @@ from typing import Annotated
 
 import typer
 
+from madgp.cli.printing import print_table
 from madgp.cli.sets import chosen_set, chosen_sets
-from madgp.cli.studies import (
-    RESULTS,
-    Every,
-    Folder,
-    Generations,
-    Jobs,
-    Out,
-    SrbenchSeeds,
-    suite_folder,
-)
+from madgp.cli.studies import RESULTS, Every, Folder, Generations, Jobs, Out, Seeds, open_suite
 from madgp.errors import MadgpError
 
 Rounds = Annotated[int, typer.Option(min=1, help="The quickest one counts.")]
@@ -45,10 +37,7 @@ def speed(
     """Measure the speed of evaluation beside Operon's, or run another benchmark."""
     if context.invoked_subcommand:
         return
-    import pandas as pd
-
     from madgp.backends import cuda, open_backend
-    from madgp.cli.printing import print_table
     from madgp.formulas.primitives import find_primitives
     from madgp.studies.benchmarks import operon
     from madgp.studies.benchmarks.speed import Workload, compare
@@ -65,7 +54,7 @@ def speed(
             if not lines:
                 print(f"madgp: {error}", file=sys.stderr)
         lines += compare(workload, evaluators, rounds, peer="pyoperon")
-    print_table(pd.DataFrame(lines))
+    print_table(lines)
     if cuda.obstacle() is None:
         gpu()
 
@@ -77,12 +66,9 @@ def gpu(
     generations: Annotated[int, typer.Option(min=1, help="Of the whole fit.")] = 60,
 ) -> None:
     """Measure a GPU beside one CPU core. Plain `madgp bench` does so too if it finds a GPU."""
-    import pandas as pd
-
-    from madgp.cli.printing import print_table
     from madgp.studies.benchmarks.gpu import against_one_core
 
-    print_table(pd.DataFrame(against_one_core(chosen_set(primitives), rows, generations)))
+    print_table(against_one_core(chosen_set(primitives), rows, generations))
 
 
 @app.command()
@@ -93,7 +79,6 @@ def scaling(
     rounds: Rounds = 3,
 ) -> None:
     """Time whole fits on more threads, and on ten times the rows. It needs idle cores."""
-    from madgp.cli.printing import print_table
     from madgp.studies.benchmarks.scaling import measure
 
     print_table(measure(rows, threads, generations, rounds))
@@ -110,7 +95,7 @@ class SuiteName(StrEnum):
 def score(
     suite: SuiteName,
     data: Folder = None,
-    seeds: SrbenchSeeds = 1,
+    seeds: Seeds = 1,
     every: Every = 1,
     noise: Annotated[
         float, typer.Option(min=0, help="For truth: a share of the target's RMS.")
@@ -126,11 +111,10 @@ def score(
     """Score the estimator on a suite of problems. Prints one line of JSON for each method."""
     from madgp.studies.benchmarks import score
     from madgp.studies.benchmarks.runs import complete
-    from madgp.studies.benchmarks.suites import Suite
 
     if noise and suite != SuiteName.truth:
         raise MadgpError("only the truth suite takes noise: leave out --noise")
-    problems = Suite(suite.value, suite_folder(suite.value, data, out), every, noise)
+    problems = open_suite(suite.value, data, out, every, noise=noise)
     # Operon goes first, so that its absence shows at once.
     tasks = [*score.tasks(problems, "operon", {}, seeds)] if operon else []
     tasks += score.tasks(problems, "madgp", dict(map(_setting, settings or [])), seeds)

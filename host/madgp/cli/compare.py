@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from madgp.cli.options import FILE_PANEL, Decimal, DropMissing, Sheet
+from madgp.cli.printing import print_table
 from madgp.cli.sets import chosen_sets
 from madgp.errors import MadgpError
 
@@ -19,7 +20,6 @@ def _names(text: str) -> list[str]:
 
 def _compare_backends(names: list[str], estimator: Any, X: Any, y: Any, operands: int) -> bool:
     from madgp.backends import open_backend
-    from madgp.cli.printing import print_table
     from madgp.formulas.primitives import find_primitives, name_of
     from madgp.studies.comparison.agreement import SAME, agreement
 
@@ -32,34 +32,6 @@ def _compare_backends(names: list[str], estimator: Any, X: Any, y: Any, operands
     differing = [name for name in names[1:] if (table[name] != SAME).any()]
     print(f"Not as {names[0]}: {', '.join(differing)}." if differing else "Every bit agrees.")
     return not differing
-
-
-def _compare_with_exact(
-    sets: dict[str, Any],
-    estimator: Any,
-    X: Any,
-    y: Any,
-    operands: int,
-    seeds: int,
-    plot: Path | None,
-) -> None:
-    from madgp.backends import open_backend
-    from madgp.cli.printing import print_table
-    from madgp.formulas.primitives import find_primitives
-    from madgp.studies.comparison import accuracy
-
-    first = estimator.random_state
-    with ExitStack() as stack:
-        backends = {
-            name: stack.enter_context(open_backend(estimator.backend, find_primitives(choice)))
-            for name, choice in sets.items()
-        }
-        errors = accuracy.operator_errors(backends, operands, first)
-    r2 = accuracy.scores(estimator, sets, X, y, range(first, first + seeds))
-    print_table(errors)
-    print_table(accuracy.summary(r2))
-    if plot:
-        accuracy.draw(plot, errors, r2)
 
 
 def compare(
@@ -128,6 +100,13 @@ def compare(
         configuration=configuration,
     )
     if measures_sets:
-        _compare_with_exact(sets, estimator, X, Y.iloc[:, 0], operands, seeds, plot)
+        from madgp.studies.comparison import accuracy
+
+        errors = accuracy.operator_errors(devices[0], sets, operands, seed)
+        r2 = accuracy.scores(estimator, sets, X, Y.iloc[:, 0], range(seed, seed + seeds))
+        print_table(errors)
+        print_table(accuracy.summary(r2))
+        if plot:
+            accuracy.draw(plot, errors, r2)
     elif not _compare_backends(devices, estimator, X, Y.iloc[:, 0], operands):
         raise typer.Exit(1)

@@ -4,15 +4,12 @@ import platform
 from collections.abc import Iterator
 from importlib import metadata
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-from madgp.cli.sets import chosen_set
+from madgp.cli.sets import Choice, chosen_set
 from madgp.errors import MadgpError
-
-if TYPE_CHECKING:
-    from madgp_golden.recipe import PrimitiveSet
 
 Facts = Iterator[tuple[str, object]]
 
@@ -48,7 +45,7 @@ def _installation() -> Facts:
     yield "operators", ", ".join(INDEX)
 
 
-def _backend(name: str, choice: "str | PrimitiveSet") -> Facts:
+def _backend(name: str, choice: Choice) -> Facts:
     from madgp.backends import is_accelerator, open_backend
     from madgp.formulas.primitives import find_primitives, require_recipes
 
@@ -67,7 +64,7 @@ def _show(facts: Facts) -> None:
         print(f"{label + ':':<14}{value}", flush=True)
 
 
-def _show_model(path: Path, choice: "str | PrimitiveSet") -> None:
+def _show_model(path: Path, choice: Choice) -> None:
     from madgp import load
     from madgp.formulas.primitives import name_of
 

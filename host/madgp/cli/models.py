@@ -37,35 +37,15 @@ def predict(
     """Predict a table's rows, as CSV on standard output."""
     import pandas as pd
 
-    from madgp.data.tables import (
-        Reading,
-        as_categories,
-        find_column,
-        read_table,
-        without_missing,
-        write_table,
-    )
+    from madgp.data.tables import Reading, read_rows
+    from madgp.data.tables.writing import write_table
 
     estimator = _load(model, pick, primitives, undefined)
-    layout, chosen = estimator.layout_, estimator.model_
+    chosen = estimator.model_
     if probabilities and not chosen.discriminant:
         raise MadgpError("only a classifier has probabilities: leave out --probabilities")
     used = {chosen.context.columns[j] for j in chosen.used_columns}
-    needed = [name for name in layout.inputs if used.intersection(layout.columns_of(name))]
-
-    def select(columns: list[str]) -> list[str]:
-        return [find_column(columns, name) for name in needed]
-
-    labelled = [n for n in needed if n in layout.categories and layout.kinds.get(n) != "number"]
-    table = read_table(data, layout.inputs, Reading(decimal, sheet), select, labelled)
-    table = table.set_axis(needed, axis=1)
-    for name in labelled:
-        table[name] = as_categories(table[name], layout.categories[name])
-    table = without_missing(table) if drop_missing else table
-    # The formula never reads the other columns, so any valid value will do for them.
-    stand_ins = {name: layout.stand_in(name) for name in layout.inputs}
-    X = pd.DataFrame(stand_ins | dict(table.items()), index=table.index)
-
+    X = read_rows(data, estimator.layout_, used, Reading(decimal, sheet), drop_missing)
     if hasattr(estimator, "predict"):
         result = pd.DataFrame(estimator.predict(X), X.index, list(estimator.targets_))
     else:

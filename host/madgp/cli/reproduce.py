@@ -1,24 +1,13 @@
 """`madgp reproduce`: one command for each published result."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated, Any
 
 import typer
 
+from madgp.cli.printing import print_table
 from madgp.cli.sets import chosen_sets
-from madgp.cli.studies import (
-    RESULTS,
-    Every,
-    Folder,
-    Generations,
-    Jobs,
-    Out,
-    SrbenchSeeds,
-    suite_folder,
-)
+from madgp.cli.studies import RESULTS, Every, Folder, Generations, Jobs, Out, Seeds, open_suite
 from madgp.errors import MadgpError
-
-if TYPE_CHECKING:
-    from madgp_golden.recipe import PrimitiveSet
 
 Sets = Annotated[
     list[str] | None,
@@ -37,7 +26,6 @@ def errors(
     out: Out = RESULTS,
 ) -> None:
     """Table 1 of Crary et al. for every set, with the largest errors beside it."""
-    from madgp.cli.printing import print_table
     from madgp.studies.benchmarks import primitive_errors
     from madgp.studies.benchmarks.runs import complete
 
@@ -57,12 +45,10 @@ def crary(
     out: Out = RESULTS,
 ) -> None:
     """Crary et al.'s study on the mad15 suite: each set against exact functions."""
-    from madgp.cli.printing import print_table
     from madgp.studies.benchmarks import crary
     from madgp.studies.benchmarks.runs import complete
-    from madgp.studies.benchmarks.suites import Suite
 
-    suite = Suite("mad15", suite_folder("mad15", data, out), every)
+    suite = open_suite("mad15", data, out, every)
     tasks = crary.tasks(suite, _find_sets(primitives), seeds, generations)
     runs = complete(tasks, out / "crary.csv", jobs)
     problems = crary.by_problem(runs)
@@ -78,7 +64,7 @@ def m5gp(
     configuration: Annotated[
         list[int] | None, typer.Option(min=1, max=12, help="Repeat it for several. Default: all.")
     ] = None,
-    seeds: SrbenchSeeds = 1,
+    seeds: Seeds = 1,
     every: Every = 1,
     max_rows: Annotated[int, typer.Option(min=20, help="Most training rows.")] = 10_000,
     backend: str = "auto",
@@ -86,12 +72,10 @@ def m5gp(
     out: Out = RESULTS,
 ) -> None:
     """M5GP's twelve configurations on the blackbox suite, beside the published figures."""
-    from madgp.cli.printing import print_table
     from madgp.studies.benchmarks import m5gp
     from madgp.studies.benchmarks.runs import complete
-    from madgp.studies.benchmarks.suites import Suite
 
-    suite = Suite("blackbox", suite_folder("blackbox", data, out), every, max_rows=max_rows)
+    suite = open_suite("blackbox", data, out, every, max_rows=max_rows)
     tasks = m5gp.tasks(suite, configuration or [], seeds, backend)
     runs = complete(tasks, out / "m5gp.csv", jobs)
     summary = m5gp.summarise(runs)
@@ -99,7 +83,7 @@ def m5gp(
     m5gp.draw(summary, out / "m5gp.png")
 
 
-def _find_sets(texts: list[str] | None) -> list["PrimitiveSet"]:
+def _find_sets(texts: list[str] | None) -> list[Any]:
     from madgp.formulas.primitives import find_primitives
     from madgp_golden import sets
 

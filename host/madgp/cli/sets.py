@@ -6,13 +6,14 @@ Only the command line runs such a file. A name in a saved model is never taken f
 import runpy
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeAlias
 
 from madgp.errors import MadgpError
 
 if TYPE_CHECKING:
     from madgp_golden.recipe import PrimitiveSet
 
+Choice: TypeAlias = "str | PrimitiveSet"  # what an estimator's `primitives` takes
 HELP = "mad04, mad10, mad16, their -published, or a Python file that defines PRIMITIVES"
 
 
@@ -35,16 +36,15 @@ def own_set(path: Path) -> "PrimitiveSet":
     return found
 
 
-def chosen_set(text: str) -> "str | PrimitiveSet":
-    """What an estimator's `primitives` takes."""
+def chosen_set(text: str) -> Choice:
     return own_set(Path(text)) if text.endswith(".py") else text
 
 
-def chosen_sets(texts: Iterable[str]) -> "dict[str, str | PrimitiveSet]":
+def chosen_sets(texts: Iterable[str]) -> dict[str, Choice]:
     """By their names."""
     from madgp.formulas.primitives import name_of
 
-    found: dict[str, str | PrimitiveSet] = {}
+    found: dict[str, Choice] = {}
     for choice in map(chosen_set, texts):
         if found.setdefault(name_of(choice), choice) != choice:
             raise MadgpError(f"two different sets are named {name_of(choice)}: rename one")

@@ -82,7 +82,8 @@ class MergedRows(ArrayRows):
         return cls(*block, scatter=np.zeros_like(block.Y), counts=np.ones(len(block.X)))
 
 
-def _merge(by_target: bool, rows: MergedRows) -> MergedRows | None:
+def _merge(by_target: bool, rows: MergedRows | Block) -> MergedRows | None:
+    rows = MergedRows.apart(rows) if isinstance(rows, Block) else rows
     X, Y, _ = block = rows.block
     groups, keys = pd.factorize(row_keys(X, Y) if by_target else row_keys(X))
     if len(keys) > MOST_MERGED:
@@ -108,10 +109,6 @@ def _merge(by_target: bool, rows: MergedRows) -> MergedRows | None:
     )
 
 
-def _merge_block(by_target: bool, block: Block) -> MergedRows | None:
-    return _merge(by_target, MergedRows.apart(block))
-
-
 def merged(rows: Rows, sample: Block, by_target: bool) -> Rows:
     """The rows as they are, if no inputs repeat or too many differ.
 
@@ -120,7 +117,7 @@ def merged(rows: Rows, sample: Block, by_target: bool) -> Rows:
     seen = len(np.unique(row_keys(sample.X)))
     if seen == len(sample.X) or is_categorical(sample.X):
         return rows
-    parts = rows.map_blocks(partial(_merge_block, by_target))
+    parts = rows.map_blocks(partial(_merge, by_target))
     found = [part for part in parts if part is not None]
     if len(found) < len(parts):
         return rows

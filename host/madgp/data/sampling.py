@@ -31,10 +31,6 @@ def sample_order(rows: int, count: int, seed: int) -> Places:
     return (shuffled * stride + key) % rows
 
 
-def sample_of(rows: Rows, count: int, seed: int) -> Block:
-    return rows.take(sample_order(len(rows), min(count, len(rows)), seed))
-
-
 class Sample(NamedTuple):
     """Notable rows, which stand for themselves, and then rows drawn to stand for all others."""
 

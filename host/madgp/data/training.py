@@ -41,10 +41,6 @@ def by_parts(source: Any, convert: Callable[[Any, int], Any], width: int, dtype:
     return converted(source, convert, width, dtype)
 
 
-def _matrix(layout: Layout, owner: str, X: Any, first_row: int) -> Any:
-    return layout.matrix(X, owner, first_row)
-
-
 def _lazy_layout(X: Any) -> Layout:
     if X.ndim != 2:
         raise MadgpError(f"X has {X.ndim} dimensions: pass rows × columns")
@@ -70,8 +66,8 @@ def read_columns(X: Any, owner: str) -> tuple[Layout, Any]:
         layout = Layout.numbered(X.shape[1])
     if not is_lazy(X) or hasattr(X, "chunks"):
         _check_rows(X.shape[0])
-    dtype = getattr(X, "dtype", np.float64)
-    return layout, by_parts(X, partial(_matrix, layout, owner), len(layout.columns), dtype)
+    width, dtype = len(layout.columns), getattr(X, "dtype", np.float64)
+    return layout, by_parts(X, lambda part, first: layout.matrix(part, owner, first), width, dtype)
 
 
 def _check_rows(count: int) -> None:

@@ -98,19 +98,22 @@ class M5GPEstimator(Parameters, BaseEstimator, ABC):  # type: ignore[misc]
         return self.seed_ if self.warm_start and hasattr(self, "seed_") else self._draw_seed()
 
     def _apply(
-        self, X: Any, then: Callable[[Array], Any], width: int = 0, dtype: Any = None
+        self, X: Any, then: Callable[[Array], Any], width: int = 0, dtype: Any = np.float64
     ) -> Any:
-        """`then` of the model's outputs: lazily if X is a Dask collection."""
-        model, layout, owner = self.model_, self.layout_, type(self).__name__
-        undefined = self._undefined()
+        """`then` of the outputs: lazily if X is a Dask collection."""
+        check_is_fitted(self)
+        model, layout, owner = self.models_[self.chosen_], self.layout_, type(self).__name__
+        undefined, learner = self._undefined(), self._learner
 
         def convert(part: Any, first_row: int) -> Any:
             matrix = layout.matrix(part, owner, first_row)
+            if learner and not learner.is_linear:
+                return learner.predict(matrix.astype(np.float64))
             places = pd.RangeIndex(first_row, first_row + len(matrix))
             names = part.index if isinstance(part, pd.DataFrame) else places
             return then(predicting.outputs(model, matrix, names, undefined))
 
-        return by_parts(as_frame(X), convert, width or len(model.defaults), dtype or np.float64)
+        return by_parts(as_frame(X), convert, width or len(model.defaults), dtype)
 
     def __sklearn_is_fitted__(self) -> bool:
         return "models_" in vars(self)
@@ -197,16 +200,15 @@ class M5GPEstimator(Parameters, BaseEstimator, ABC):  # type: ignore[misc]
         """The formula in the user's units: a list, if there are several outputs."""
         from madgp.exports.symbolic import expressions
 
-        return self._shaped(expressions(self.model_))
+        outputs = expressions(self.model_)
+        return outputs[0] if self._kind == "regressor" and len(outputs) == 1 else outputs
 
     def latex(self) -> Any:
-        """The formula for LaTeX's math mode: a list, if there are several outputs."""
-        from madgp.exports.symbolic import as_latex, expressions
+        """Likewise, for LaTeX's math mode."""
+        from madgp.exports.symbolic import as_latex
 
-        return self._shaped(list(map(as_latex, expressions(self.model_))))
-
-    def _shaped(self, outputs: list[Any]) -> Any:
-        return outputs
+        outputs = self.sympy()
+        return list(map(as_latex, outputs)) if isinstance(outputs, list) else as_latex(outputs)
 
     def export(self, format: str) -> str:
         """The model as `text`, `sympy`, `latex`, `python`, `c`, or an `image` for the core."""

@@ -3,7 +3,7 @@
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 
 import pandas as pd
 from rich import box, progress
@@ -30,7 +30,7 @@ def reporter(verbose: int) -> Iterator[Report | None]:
     console, due = Console(stderr=True), 0.0
     columns = progress.BarColumn(20), progress.TimeElapsedColumn(), "{task.description}"
     bar = progress.Progress(*columns, console=console, transient=True, redirect_stdout=False)
-    task = bar.add_task("starting (the first run ever compiles for a minute)", total=None)
+    task = bar.add_task("starting (the first run ever also compiles)", total=None)
 
     def report(now: Progress, planned: int) -> None:
         nonlocal due
@@ -42,10 +42,7 @@ def reporter(verbose: int) -> Iterator[Report | None]:
             due = time.monotonic() + _LINE_SECONDS
             print(_status(now, planned), file=sys.stderr)
 
-    if console.is_terminal:
-        with bar:
-            yield report
-    else:
+    with bar if console.is_terminal else nullcontext():
         yield report
 
 

@@ -3,15 +3,14 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
 from sklearn.base import RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
 from madgp.backends.base import Backend
-from madgp.data.columns import as_frame, unmasked
+from madgp.data.columns import unmasked
 from madgp.data.rows import Rows
 from madgp.data.sampling import Split
-from madgp.data.training import Data, by_parts, read_data
+from madgp.data.training import Data, read_data
 from madgp.errors import MadgpError
 from madgp.estimators.base import M5GPEstimator
 from madgp.search.base import Search
@@ -51,23 +50,12 @@ class M5GPRegressor(RegressorMixin, M5GPEstimator):  # type: ignore[misc]
 
     def predict(self, X: Any) -> Any:
         """The formula's values, even NaN or infinity. Several targets give a column for each."""
-        if self.learner_ and not self.learner_.is_linear:
-            learner, layout, owner = self.learner_, self.layout_, type(self).__name__
-
-            def convert(part: Any, first_row: int) -> Any:
-                return learner.predict(layout.matrix(part, owner, first_row).astype(np.float64))
-
-            values = by_parts(as_frame(X), convert, len(self.targets_), np.float64)
-        else:
-            values = self._apply(X, lambda outputs: outputs)
+        values = self._apply(X, lambda outputs: outputs)
         return values[:, 0] if len(self.targets_) == 1 else values
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The R² of `predict` on these rows."""
         return float(super().score(X, unmasked(y), unmasked(sample_weight)))
-
-    def _shaped(self, outputs: list[Any]) -> Any:
-        return outputs[0] if len(outputs) == 1 else outputs
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -14,7 +14,7 @@ import pandas as pd
 from madgp.data.outliers import Screen
 from madgp.data.replicates import Keys, row_keys
 from madgp.data.rows import NOWHERE, ArrayRows, Block, Mask, Places, Rows, joined, placed
-from madgp.data.sampling import sample_of
+from madgp.data.sampling import Sample
 from madgp.finishing.front import Front
 from madgp.formulas.tape import Tape
 from madgp.numerics import portable
@@ -93,7 +93,7 @@ class _Trials:
         is_far = self._screen.sides(raw) != 0
         allowance = self._cell_cost * len(np.unique(np.hstack([raw.X, raw.Y])[is_far]))
         far_targets = is_far[:, raw.X.shape[1] :].T
-        # A far target may need a further term, so the good formula is offered whole, as a column.
+        # A far target may need a further term, so the good formula is given whole, as a column.
         extends = bool(far_targets.any())
         if extends:
             ordinary, suspects = self._with_formula(ordinary), self._with_formula(suspects)
@@ -159,9 +159,8 @@ def outliers(
     def some(places: Places) -> Block:
         return rows.take(places[:: -(-len(places) // SUSPECT_ROWS)])
 
-    trials = _Trials(
-        sample_of(rows.without(everyone), ORDINARY_ROWS, seed), screen, search, len(rows)
-    )
+    ordinary = Sample.drawn(rows.without(everyone), ORDINARY_ROWS, seed).block
+    trials = _Trials(ordinary, screen, search, len(rows))
     groups = [group for group in groups if not trials.foresees(some(group))]
     if len(groups) > 1 and trials.can_explain(some(np.concatenate(groups))):
         return NOWHERE

@@ -13,7 +13,7 @@ from typing import Any
 
 import sympy
 
-from madgp.exports.text import feature_names
+from madgp.exports.text import formula_names
 from madgp.formulas.nodes import Column, Function, Node, Product, Sum
 from madgp.formulas.operators import OPERATORS
 from madgp.formulas.printing import Dialect, exact_number
@@ -72,12 +72,8 @@ def _as_sympy(node: Node, columns: Sequence[Expr]) -> Expr:
             case Sum(parts):
                 return _joined(sympy.Add, list(map(convert, parts)))
             case Product(coefficient, factors):
-                powers = [
-                    convert(base)
-                    if p == 1
-                    else sympy.Pow(convert(base), _number(p), evaluate=False)
-                    for base, p in factors
-                ]
+                # SymPy drops an exponent of 1 only if it may evaluate.
+                powers = [sympy.Pow(convert(b), _number(p), evaluate=p == 1) for b, p in factors]
                 return _joined(sympy.Mul, [*sympy.Mul.make_args(_number(coefficient)), *powers])
             case Function(name, args):
                 return _filled(_pattern(name), list(map(convert, args)))
@@ -128,7 +124,7 @@ def as_latex(expression: Expr) -> str:
 
 def latex_equations(model: Model) -> str:
     """Lines for an `aligned` environment, or a lone equation."""
-    names = feature_names(model) if model.discriminant else model.names
+    names = formula_names(model)
     sides = list(zip(map(_latex_name, names), _formulas(model), strict=True))
     if model.discriminant:
         features = [sympy.Symbol(name) for name in names]

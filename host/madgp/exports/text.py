@@ -4,17 +4,17 @@ from madgp.formulas.printing import as_text, quoted
 from madgp.models.model import Model
 
 
-def feature_names(model: Model) -> list[str]:
-    """The features' own names, unless a column has one of them."""
+def formula_names(model: Model) -> list[str]:
+    """A classifier's features get other names if a column has one of theirs."""
     names = list(model.names)
-    while set(names) & set(model.context.columns):
+    while model.discriminant and set(names) & set(model.context.columns):
         names = [f"f{name}" for name in names]
     return names
 
 
 def equations(model: Model, with_scores: bool = True) -> str:
     """A line for each target or feature, and then one for each class's score."""
-    names = feature_names(model) if model.discriminant else model.names
+    names = formula_names(model)
     lines = [
         f"{quoted(name)} = {as_text(formula, model.context.columns)}\n"
         for name, formula in zip(names, model.formulas, strict=True)

@@ -1,21 +1,11 @@
 """The classifier's last step, from features to a score for each class."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from madgp.formulas.nodes import Column, Node, Sum, raised
+from madgp.formulas.nodes import Column, Node, linear
 from madgp.numerics.arrays import Array
-
-
-def _weighted_sum(
-    powers: Sequence[tuple[Node, float]], weights: Sequence[float], constant: float
-) -> Node:
-    parts = [
-        raised(*power, weight) for power, weight in zip(powers, weights, strict=True) if weight
-    ]
-    return Sum((*parts, constant) if constant else tuple(parts)) if parts else constant
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,8 +33,8 @@ class Discriminant:
         features = [(Column(k), 1.0) for k in range(self.linear.shape[1] - 1)]
         scores = []
         for line, rows in zip(self.linear.tolist(), self.squared.tolist(), strict=True):
-            sums = (_weighted_sum(features, row[:-1], row[-1]) for row in rows)
+            sums = (linear(features, row[:-1], row[-1]) for row in rows)
             squares = [(inner, 2.0) for inner in sums]
             weights = line[:-1] + [-0.5] * len(squares)
-            scores.append(_weighted_sum([*features, *squares], weights, line[-1]))
+            scores.append(linear([*features, *squares], weights, line[-1]))
         return tuple(scores)

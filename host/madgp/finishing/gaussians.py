@@ -31,22 +31,20 @@ def _eliminate_each(systems: Array, floors: Array) -> None:
         eliminate(systems[c], floors, len(floors), len(floors), 2 * len(floors))
 
 
-def _over_classes(array: Array) -> Array:
-    return np.asarray(np.add.accumulate(array, axis=0)[-1])
-
-
 def fit_gaussians(products: Array, own_share: float) -> Gaussians:
     """From each class's products of ones and features.
 
     A class's covariance is `own_share` its own, and for the rest that of all classes pooled.
     """
     totals = products[:, 0, 0]
-    weights, everything = np.where(totals > 0, totals, 1.0), _over_classes(products)
+    weights, everything = np.where(totals > 0, totals, 1.0), portable.running_total(products, 0)
     means = products[:, 0, 1:] / weights[:, None]
     scatters = products[:, 1:, 1:] - products[:, 1:, :1] * means[:, None, :]
     whole = max(everything[0, 0], 1e-300)
     variances = np.diagonal(everything)[1:] / whole - np.square(everything[0, 1:] / whole)
-    pooled = _over_classes(scatters) / whole + np.diag(_RIDGE * np.abs(variances) + 1e-12)
+    pooled = portable.running_total(scatters, 0) / whole + np.diag(
+        _RIDGE * np.abs(variances) + 1e-12
+    )
     covariances = own_share * scatters / weights[:, None, None] + (1 - own_share) * pooled
     # Eliminating a covariance beside the identity leaves the inverse of its triangular factor.
     count = len(pooled)

@@ -50,6 +50,12 @@ def raised(base: Node, exponent: float, coefficient: float = 1.0) -> Product:
     return Product(coefficient, ((base, exponent),))
 
 
+def linear(powers: Iterable[tuple[Node, float]], weights: Iterable[float], constant: float) -> Node:
+    """A weighted sum in the order given, without the parts that are zero."""
+    parts = [raised(*power, w) for power, w in zip(powers, weights, strict=True) if w]
+    return Sum((*parts, constant) if constant else tuple(parts)) if parts else constant
+
+
 def children(node: Node) -> tuple[Node, ...]:
     match node:
         case Sum(parts) | Function(_, parts):

@@ -30,10 +30,6 @@ def name_of(primitives: str | PrimitiveSet) -> str:
     return primitives if isinstance(primitives, str) else primitives.name
 
 
-def fingerprint_of(primitives: Primitives) -> str | None:
-    return None if isinstance(primitives, str) else primitives.fingerprint
-
-
 def fingerprints(primitives: Primitives, ops: Iterable[Op]) -> dict[str, str]:
     """What a file records of the recipes that it relies on, by their operators' names."""
     if isinstance(primitives, str):

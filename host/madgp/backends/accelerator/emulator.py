@@ -31,7 +31,6 @@ class Emulator:
             lambda: design_verilog(SerialAccelerator(design, bit_clocks), design.mad),
             "harness_serial.cpp",
         )
-        self._library.create.restype = ctypes.c_void_p
         self._terminal = ctypes.c_void_p(self._library.create(bit_clocks))
         self._progress = _Progress()
         self._output = ctypes.create_string_buffer(_STEP_CLOCKS)
@@ -41,15 +40,9 @@ class Emulator:
         return not self.incoming and self._progress.quiet_clocks >= _STEP_CLOCKS
 
     def step(self) -> None:
-        offered = bytes(self.incoming[:_STEP_CLOCKS])
-        self._library.run(
-            self._terminal,
-            ctypes.byref(self._progress),
-            offered,
-            ctypes.c_uint64(len(offered)),
-            self._output,
-            ctypes.c_uint64(_STEP_CLOCKS),
-        )
+        sent, progress = bytes(self.incoming[:_STEP_CLOCKS]), ctypes.byref(self._progress)
+        count, clocks = ctypes.c_uint64(len(sent)), ctypes.c_uint64(_STEP_CLOCKS)
+        self._library.run(self._terminal, progress, sent, count, self._output, clocks)
         del self.incoming[: self._progress.sent]
         self.outgoing += self._output.raw[: self._progress.received]
 

@@ -4,7 +4,6 @@ from collections.abc import Collection, Sequence
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
 
 from madgp_golden.operators import Op
 from madgp_golden.program import (
@@ -36,21 +35,16 @@ def tidied(program: Program) -> Program:
     return copy
 
 
-def _variables_in(program: Program) -> tuple[NDArray[np.bool_], NDArray[np.int64]]:
-    kinds, payloads = sources(program)
-    return kinds == VARIABLE, payloads[kinds == VARIABLE]
-
-
 def variables(program: Program) -> set[int]:
-    return set(_variables_in(program)[1].tolist())
+    kinds, payloads = sources(program)
+    return set(payloads[kinds == VARIABLE].tolist())
 
 
 def relocated(program: Program, held: Sequence[int], stride: int) -> Program:
     """With each variable replaced by its place among the sorted ones `held`, times `stride`."""
-    is_variable, indices = _variables_in(program)
-    copy, operands = program.copy(), program[:, _SOURCES]
-    operands[is_variable] = operand(VARIABLE, 0) + np.searchsorted(held, indices) * stride
-    copy[:, _SOURCES] = operands
+    copy, (kinds, payloads) = program.copy(), sources(program)
+    addresses = operand(VARIABLE, 0) + np.searchsorted(held, payloads) * stride
+    copy[:, _SOURCES] = np.where(kinds == VARIABLE, addresses, program[:, _SOURCES])
     return copy
 
 

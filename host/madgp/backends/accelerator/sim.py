@@ -42,7 +42,6 @@ class SimLink:
             lambda: netlist or design_verilog(AxiAccelerator(design), design.mad),
             "harness_stream.cpp",
         )
-        self._library.create.restype = ctypes.c_void_p
         self._simulator = ctypes.c_void_p()
         self._is_ready = False
 
@@ -52,16 +51,10 @@ class SimLink:
             self._simulator = ctypes.c_void_p(self._library.create())
         self._is_ready = False
         state, reply = _Transfer(), np.empty(reply_words, np.uint32)
+        buffers = [part for b in (command, reply) for part in (b.ctypes, ctypes.c_uint64(len(b)))]
         while not state.is_complete and state.clocks < clocks:
-            self._library.transfer(
-                self._simulator,
-                ctypes.byref(state),
-                command.ctypes,
-                ctypes.c_uint64(len(command)),
-                reply.ctypes,
-                ctypes.c_uint64(reply_words),
-                ctypes.c_uint64(state.clocks + _CLOCKS_PER_CALL),
-            )
+            until = ctypes.c_uint64(state.clocks + _CLOCKS_PER_CALL)
+            self._library.transfer(self._simulator, ctypes.byref(state), *buffers, until)
         self.clocks += state.clocks
         if state.is_complete:
             self._is_ready = True

@@ -43,7 +43,9 @@ def compiled(label: str, choices: object, verilog: Callable[[], str], harness: s
             print(f"Compiling the simulator of {label}, once…", file=sys.stderr)
             with TemporaryDirectory(dir=library.parent) as folder:
                 _build(verilator, Path(folder), verilog(), _HERE / harness).replace(library)
-    return ctypes.CDLL(str(library))
+    loaded = ctypes.CDLL(str(library))
+    loaded.create.restype = ctypes.c_void_p
+    return loaded
 
 
 def _digest(*parts: object) -> str:

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from madgp.backends.base import Backend, Batch, column_count
+from madgp.backends.base import EVERYTHING, Backend, Batch, column_count
 from madgp.backends.cpu import kernels
-from madgp.backends.cpu.kernels import MOMENTS, RANGES, SCALES, Scratch, aligned
+from madgp.backends.cpu.kernels import Scratch, aligned
 from madgp.backends.cpu.operators import operator_function
 from madgp.backends.cpu.vectors import LANES, TILE
 from madgp.backends.engine import HostEngine
@@ -47,25 +47,16 @@ class CpuBackend(Backend):
         self.engine.split(-(-self._rows // TILE), evaluate)
         return columns[:, : self._rows]
 
-    def ranges(self, batch: Batch) -> None:
-        self._survey_all(batch, RANGES)
-
-    def moments(self, batch: Batch) -> None:
-        self._survey_all(batch, MOMENTS)
-
-    def measure(self, batch: Batch) -> None:
-        self._survey_all(batch, RANGES | SCALES | MOMENTS)
+    def measure(self, batch: Batch, wanted: int = EVERYTHING) -> None:
+        self.engine.split(len(batch.lengths), partial(self._survey, batch, wanted))
 
     def run_jobs(self, prepare: Stage, batch: Batch, conclude: Stage, *args: Any) -> None:
         def work(start: int, stop: int) -> None:
             cpu_loop(prepare)(start, stop, batch, *args)
-            self._survey(batch, RANGES | SCALES | MOMENTS, start, stop)
+            self._survey(batch, EVERYTHING, start, stop)
             cpu_loop(conclude)(start, stop, batch, *args)
 
         self.engine.split(len(batch.lengths), work)
-
-    def _survey_all(self, batch: Batch, wanted: int) -> None:
-        self.engine.split(len(batch.lengths), partial(self._survey, batch, wanted))
 
     def _survey(self, batch: Batch, wanted: int, start: int, stop: int) -> None:
         scratch = self._scratch(batch.lows.shape[1])

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from madgp.backends.base import Batch, choose_scales
+from madgp.backends.base import EVERYTHING, MOMENTS, RANGES, Batch, choose_scales
 from madgp.backends.cpu.operators import call_operator
 from madgp.backends.cpu.vectors import (
     LANES,
@@ -38,7 +38,6 @@ from madgp_golden.program import (
 
 SPAN = 4096  # rows whose columns are kept, so that ranges and moments share one evaluation
 STRIP = 128  # rows whose levels are multiplied at a time
-RANGES, SCALES, MOMENTS = 1, 2, 4
 
 
 def aligned(shape: tuple[int, ...], dtype: type, allocate: Any = np.zeros) -> NDArray[Any]:
@@ -167,13 +166,13 @@ def survey(
     rows: int,
     scratch: Scratch,
 ) -> None:
-    """The stage that answers for one job. `wanted` is a sum of RANGES, SCALES and MOMENTS."""
+    """The stage that answers for one job."""
     program = batch.code[job, : batch.lengths[job]]
     count = 0
     for request in (RANGES, MOMENTS):
         if not wanted & request:
             continue
-        if request == MOMENTS and wanted & SCALES:
+        if request == MOMENTS and wanted == EVERYTHING:
             choose_scales(job, batch)
         for start in range(0, rows, SPAN):
             stop = min(start + SPAN, rows)

@@ -17,7 +17,6 @@ class GpuArray:
         count, *rest = np.cumprod([1, *shape[::-1]], dtype=np.int64)[::-1]
         itemsize = self.dtype.itemsize
         strides = [itemsize * step for step in rest]
-        self.nbytes = int(count * itemsize)
         # Numba's calling convention; the first two words point to Python objects on a CPU.
         self.words = list(np.array([0, 0, count, itemsize, address, *shape, *strides], np.int64))
 

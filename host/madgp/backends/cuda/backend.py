@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from madgp.backends.base import Backend, Batch, column_count
+from madgp.backends.base import EVERYTHING, MOMENTS, RANGES, Backend, Batch, column_count
 from madgp.backends.cuda import kernels
 from madgp.backends.cuda.engine import CudaEngine
-from madgp.backends.cuda.kernels import CHUNK, LANES, MOMENTS, RANGES, VALUES, WARP, WARP_ROWS, Part
+from madgp.backends.cuda.kernels import CHUNK, LANES, VALUES, WARP, WARP_ROWS, Part
 from madgp.backends.engine import DeviceArray
 from madgp.formulas.primitives import Primitives
 from madgp_golden.moments import pair_index
@@ -61,14 +61,21 @@ class CudaBackend(Backend):
         self._evaluate(batch, 1, columns, Part(0, 0, self._rows), VALUES)
         return self.engine.lend(columns)[0, :, : self._rows]
 
-    def ranges(self, batch: Batch) -> None:
-        self._survey(batch, RANGES)
-
-    def moments(self, batch: Batch) -> None:
-        self._survey(batch, MOMENTS)
-
-    def measure(self, batch: Batch) -> None:
-        self._survey(batch, RANGES | MOMENTS)
+    def measure(self, batch: Batch, wanted: int = EVERYTHING) -> None:
+        scratch, total = self._scratch_for(batch), len(batch.lengths)
+        block = (EVALUATING_WARPS * WARP,)
+        self.engine.launch(kernels.clear, (total,), block, batch, self._counts, wanted)
+        for first in range(0, total, len(scratch)):
+            jobs, parts = min(len(scratch), total - first), list(self._parts(first, scratch))
+            keeps_values = wanted == EVERYTHING and len(parts) == 1
+            for part in parts if wanted & RANGES else []:
+                self._evaluate(batch, jobs, scratch, part, RANGES | VALUES * keeps_values)
+            if wanted == EVERYTHING:
+                self.engine.run(kernels.choose_scales_from, jobs, batch, first)
+            for part in parts if wanted & MOMENTS else []:
+                if not keeps_values:
+                    self._evaluate(batch, jobs, scratch, part, VALUES)
+                self._multiply(batch, jobs, scratch, part)
 
     def close(self) -> None:
         self._release()
@@ -102,22 +109,6 @@ class CudaBackend(Backend):
     def _parts(self, first_job: int, scratch: DeviceArray) -> Iterator[Part]:
         for start in range(0, self._rows, scratch.shape[2]):
             yield Part(first_job, start, min(start + scratch.shape[2], self._rows))
-
-    def _survey(self, batch: Batch, wanted: int) -> None:
-        scratch, total = self._scratch_for(batch), len(batch.lengths)
-        block = (EVALUATING_WARPS * WARP,)
-        self.engine.launch(kernels.clear, (total,), block, batch, self._counts, wanted)
-        for first in range(0, total, len(scratch)):
-            jobs, parts = min(len(scratch), total - first), list(self._parts(first, scratch))
-            keeps_values = wanted == RANGES | MOMENTS and len(parts) == 1
-            for part in parts if wanted & RANGES else []:
-                self._evaluate(batch, jobs, scratch, part, RANGES | VALUES * keeps_values)
-            if wanted == RANGES | MOMENTS:
-                self.engine.run(kernels.choose_scales_from, jobs, batch, first)
-            for part in parts if wanted & MOMENTS else []:
-                if not keeps_values:
-                    self._evaluate(batch, jobs, scratch, part, VALUES)
-                self._multiply(batch, jobs, scratch, part)
 
     def _evaluate(
         self, batch: Batch, jobs: int, scratch: DeviceArray, part: Part, wanted: int

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import cuda
 
-from madgp.backends.base import Batch, choose_scales
+from madgp.backends.base import MOMENTS, RANGES, Batch, choose_scales
 from madgp.backends.cuda import is_simulated
 from madgp.backends.cuda.bundles import (
     BUNDLE,
@@ -53,7 +53,7 @@ WARP_ROWS = WARP * BUNDLE
 LANES = max(WARP, GROUPS)  # a multiple of GROUPS, so that each lane's rows are in one group
 PANEL = 4  # a thread keeps the sums of a square of this many columns in its registers
 CHUNK = 4096  # rows whose products a warp adds up before it turns to atomics
-RANGES, VALUES, MOMENTS = 1, 2, 4
+VALUES = 4  # besides RANGES and MOMENTS, what a launch may be asked for
 
 _GAP = WARP * QUAD
 _BOTH_PANELS = 2 * PANEL

@@ -6,24 +6,16 @@ from pathlib import Path
 
 import pandas as pd
 
+from madgp.data.columns import Layout
 from madgp.data.tables.header import find_column
 from madgp.data.tables.labels import as_categories, as_classes
 from madgp.data.tables.sources import Reading, read_table
-from madgp.data.tables.writing import write_table
 from madgp.errors import MadgpError, listed
 
-__all__ = [
-    "Reading",
-    "as_categories",
-    "find_column",
-    "read_table",
-    "read_training_table",
-    "without_missing",
-    "write_table",
-]
+__all__ = ["Reading", "find_column"]  # which callers of the functions below need too
 
 
-def without_missing(table: pd.DataFrame) -> pd.DataFrame:
+def _without_missing(table: pd.DataFrame) -> pd.DataFrame:
     complete = table.dropna()
     if complete.empty and len(table):
         worst = table.isna().sum().idxmax()
@@ -58,5 +50,25 @@ def read_training_table(
         table[name] = as_classes(table[name], drop_missing)
     if empty := [name for name, column in table.items() if column.isna().all()]:
         raise MadgpError(f"column {empty[0]!r} is empty: fill it in, or leave it out with --ignore")
-    table = without_missing(table) if drop_missing else table
+    table = _without_missing(table) if drop_missing else table
     return table.drop(columns=wanted), table[wanted].infer_objects()
+
+
+def read_rows(
+    path: Path, layout: Layout, used: set[str], reading: Reading, drop_missing: bool
+) -> pd.DataFrame:
+    """For a model that was fitted on `layout`, and whose formula has the columns `used`."""
+    needed = [name for name in layout.inputs if used.intersection(layout.columns_of(name))]
+
+    def select(columns: list[str]) -> list[str]:
+        return [find_column(columns, name) for name in needed]
+
+    labelled = [n for n in needed if n in layout.categories and layout.kinds.get(n) != "number"]
+    table = read_table(path, layout.inputs, reading, select, labelled)
+    table = table.set_axis(needed, axis=1)
+    for name in labelled:
+        table[name] = as_categories(table[name], layout.categories[name])
+    table = _without_missing(table) if drop_missing else table
+    # The formula never reads the other columns, so any valid value will do for them.
+    stand_ins = {name: layout.stand_in(name) for name in layout.inputs}
+    return pd.DataFrame(stand_ins | dict(table.items()), index=table.index)

@@ -9,8 +9,7 @@ from numpy.typing import NDArray
 from madgp.backends.base import Backend, Batch
 from madgp.data.rows import Rows
 from madgp.formulas.nodes import Node
-from madgp.formulas.operators import INDEX
-from madgp.search.base import Archive, Progress, Search, Snapshot
+from madgp.search.base import Archive, Progress, Snapshot
 from madgp.search.genes import gene_of, spelling, spelt
 from madgp.search.linear import LinearModel
 from madgp.search.paper import stages, state
@@ -18,16 +17,15 @@ from madgp.search.paper.configurations import PUBLISHED_OPERATORS, Configuration
 from madgp.search.paper.genome import NOOP, terms_of
 from madgp.search.paper.halving import Predictor
 from madgp.search.paper.programs import longest_program
-from madgp.search.paper.state import Population, World
+from madgp.search.paper.state import Population, World, job_bytes, make_workspace
 from madgp.search.paper.table import TableMaker
 from madgp.search.paper.winner import refit_winner
-from madgp.search.paper.workspace import job_bytes, make_workspace
 from madgp.search.problem import Problem
 from madgp.search.settings import Settings
 from madgp.search.templates import templates
 
 
-class Evolution(Search):
+class Evolution:
     def __init__(
         self, rows: Rows, settings: Settings, backend: Backend, configuration: Configuration
     ) -> None:
@@ -35,7 +33,7 @@ class Evolution(Search):
         self._configuration = configuration
         self._problem, self._settings = Problem(rows, settings), settings
         self._table_maker = TableMaker.of(self._problem)
-        self._rules = self._make_rules(settings)
+        self._rules = self._make_rules()
         self.generation = 0
         backend.load_rows(rows, self._table_maker)
 
@@ -46,16 +44,10 @@ class Evolution(Search):
             Population(engine.zeros((size, genes), np.int64), engine.zeros((size,), state.SCORE))
             for _ in range(2)
         )
-        status, workspace = (
-            engine.zeros((1,), state.STATUS),
-            make_workspace(engine, rules, jobs, genes),
-        )
+        status = engine.zeros((1,), state.STATUS)
+        workspace = make_workspace(engine, rules, jobs, genes)
         self._world = World(engine.upload(self._rules), status, parents, children, workspace)
         self._batch = Batch.empty(engine, jobs, longest_program(genes, rules), 1 + genes + targets)
-
-    @property
-    def default_generations(self) -> int:
-        return self._configuration.generations
 
     def step(self) -> Progress:
         if self.generation == 0:
@@ -117,13 +109,12 @@ class Evolution(Search):
         champion = self._engine.download(self._world.status)[0].champion
         return terms_of(self._engine.download(self._world.parents.genomes)[champion])
 
-    def _make_rules(self, settings: Settings) -> NDArray[Any]:
+    def _make_rules(self) -> NDArray[Any]:
         array = np.zeros(1, state.RULES)
         rules, table_maker, configuration = array[0], self._table_maker, self._configuration
-        functions = [
-            gene_of(name) for name in INDEX if name in (settings.operators or PUBLISHED_OPERATORS)
-        ]
-        rules.seed, rules.rows = settings.seed, len(self._rows)
+        operators = self._settings.operators or PUBLISHED_OPERATORS
+        functions = sorted(map(gene_of, operators))
+        rules.seed, rules.rows = self._settings.seed, len(self._rows)
         rules.variables, rules.targets = table_maker.variables, len(table_maker.means)
         rules.weighted = table_maker.weighted
         rules.entrants = max(int(configuration.tournament_share * configuration.population), 1)

@@ -22,8 +22,7 @@ Trainer = Callable[[Rows, Configuration], Predictor]
 
 def _unexplained(held_out: Block, predicted: Array) -> float:
     """1 − R², averaged over the targets."""
-    weights = np.ones(len(predicted)) if held_out.weights is None else held_out.weights
-    shares = []
+    weights, shares = held_out.row_weights, []
     for y, guess in zip(held_out.Y.T, predicted.T, strict=True):
         unit = np.abs(y).max() or 1.0
         with np.errstate(all="ignore"):

@@ -11,11 +11,10 @@ from madgp.numerics.linear_algebra import eliminate, substitute
 from madgp.numerics.random import below
 from madgp.search.base import UNFIT
 from madgp.search.paper.configurations import COORDINATE_DESCENT, LEAST_SQUARES
-from madgp.search.paper.state import Workspace
+from madgp.search.paper.state import VECTORS, Workspace
 from madgp_golden.moments import GROUPS
 
 # A term whose variance, or whose part that earlier terms leave, is not above its floor is unused.
-VECTORS = 3
 FLOORS, MEANS, SCRATCH = range(VECTORS)
 
 EPOCHS = 1000

@@ -2,12 +2,18 @@
 
 from typing import NamedTuple
 
-from madgp.backends.engine import DeviceArray
+import numpy as np
+
+from madgp.backends.engine import DeviceArray, Engine
 from madgp.data.rows import MAX_TARGETS
 from madgp.formulas.operators import SEARCHABLE
-from madgp.numerics.compiled import FLOAT, INT, record
+from madgp.numerics.compiled import FLOAT, INT, Record, record
 from madgp.numerics.random import STREAM
+from madgp.search.paper.configurations import GRADIENT_DESCENT
 from madgp.search.templates import TEMPLATES
+from madgp_golden.moments import GROUPS, pair_index
+
+VECTORS = 3  # that a learner needs for each job
 
 RULES = record(
     seed=INT,
@@ -61,7 +67,7 @@ class Workspace(NamedTuple):
     jobs: DeviceArray
     nodes: DeviceArray  # a NODE for each gene
     products: DeviceArray  # float64, layers × columns × columns: all rows, then perhaps each group
-    vectors: DeviceArray  # float64, `learners.VECTORS` × columns
+    vectors: DeviceArray  # float64, VECTORS × columns
     orders: DeviceArray  # int64, at least an entry for each column and each group
     slopes: DeviceArray  # float64, targets × columns
 
@@ -72,3 +78,25 @@ class World(NamedTuple):
     parents: Population
     children: Population
     workspace: Workspace
+
+
+def _layers(rules: Record) -> int:
+    return 1 + GROUPS if rules.method == GRADIENT_DESCENT else 1
+
+
+def job_bytes(rules: Record, genes: int) -> int:
+    """About what one job takes, with its part of a batch. Every gene may be a term."""
+    columns = int(1 + genes + rules.targets)
+    return 8 * (GROUPS * pair_index(columns, 0) + (_layers(rules) * columns + 64) * columns)
+
+
+def make_workspace(engine: Engine, rules: Record, jobs: int, genes: int) -> Workspace:
+    columns = int(1 + genes + rules.targets)
+    return Workspace(
+        engine.zeros((jobs,), JOB),
+        engine.zeros((jobs, genes), NODE),
+        engine.zeros((jobs, _layers(rules), columns, columns), np.float64),
+        engine.zeros((jobs, VECTORS, columns), np.float64),
+        engine.zeros((jobs, max(columns, GROUPS)), np.int64),
+        engine.zeros((jobs, int(rules.targets), columns), np.float64),
+    )

@@ -19,8 +19,8 @@ from madgp.search.base import UNFIT
 from madgp.search.linear import LinearModel
 from madgp.search.paper.learners import FLOORS, MEANS, learn, squared_error
 from madgp.search.paper.stages import OVERFLOWED
+from madgp.search.paper.state import make_workspace
 from madgp.search.paper.table import TableMaker
-from madgp.search.paper.workspace import make_workspace
 from madgp_golden.moments import GROUPS
 
 # As a share of a term's variance: about what the search's 18-bit columns could resolve.

@@ -36,19 +36,13 @@ def tasks(
     for seed, (name, problem), tuned, primitives in cases:
         key = suite.key | {"generations": generations or "default", "tuned": tuned}
         key |= set_key(primitives) | {"name": name, "seed": seed}
-        model = M5GPRegressor(
-            backend="cpu",
-            generations=generations,
-            random_state=seed,
-            validate=False,
-            undefined="clamp",
-        )
-        model.set_params(primitives=primitives, tune_constants=tuned)
-        yield Task(key, partial(_run, model, problem))
+        model = M5GPRegressor(generations=generations, primitives=primitives, tune_constants=tuned)
+        yield Task(key, partial(_run, model, problem, seed))
 
 
-def _run(unfitted: M5GPRegressor, problem: Problem) -> Run:
-    model, split = clone(unfitted).set_params(warm_start=True), problem(0)
+def _run(unfitted: M5GPRegressor, problem: Problem, seed: int) -> Run:
+    model, split = clone(unfitted).set_params(backend="cpu", random_state=seed), problem(0)
+    model.set_params(warm_start=True, validate=False, undefined="clamp")
     run = timed_fit(model, split.X, split.y)
     run |= {"operations": model.progress_[-1].operations, "size": model.model_.size}
     run["r2_exact"] = r2(split.y_test, model.predict(split.X_test))

@@ -1,10 +1,10 @@
 """A GPU beside one CPU core: evaluation alone, and a whole fit on all rows."""
 
-import time
-from collections.abc import Callable
 from functools import partial
+from timeit import repeat
 
 import numpy as np
+from sklearn.datasets import make_friedman1
 
 from madgp.backends import open_backend
 from madgp.backends.base import Batch
@@ -12,19 +12,13 @@ from madgp.errors import DeviceError
 from madgp.estimators.regressor import M5GPRegressor
 from madgp.formulas.assembler import assemble
 from madgp.formulas.primitives import find_primitives
+from madgp.studies.benchmarks.fits import timed_fit
 from madgp.studies.benchmarks.runs import Run
 from madgp.studies.benchmarks.speed import COLUMNS, Workload
 from madgp_golden.recipe import PrimitiveSet
 
 FORMULAS, FORMULAS_IN_A_JOB = 256, 4
 ROUNDS = {"cuda": 9, "cpu": 1}
-WARM_UP_ROWS = 64
-
-
-def _seconds(work: Callable[[], object]) -> float:
-    start = time.perf_counter()
-    work()
-    return time.perf_counter() - start
 
 
 def _evaluation(
@@ -42,22 +36,18 @@ def _evaluation(
 
         backend.load(workload.table)
         answer = evaluate()
-        return float(np.median([_seconds(evaluate) for _ in range(ROUNDS[name])])), answer
+        return float(np.median(repeat(evaluate, number=1, repeat=ROUNDS[name]))), answer
 
 
 def _fit(
     name: str, primitives: str | PrimitiveSet, rows: int, generations: int
 ) -> tuple[float, object]:
-    rng = np.random.default_rng(0)
-    X = rng.uniform(size=(rows, COLUMNS))
-    a, b, c, d, e = X.T[:5]
-    y = 10 * np.sin(np.pi * a * b) + 20 * (c - 0.5) ** 2 + 10 * d + 5 * e + rng.normal(size=rows)
+    X, y = make_friedman1(rows, COLUMNS, noise=1.0, random_state=0)
     model = M5GPRegressor(
         backend=name, primitives=primitives, search_rows="all", random_state=0, validate=False
     )
-    model.set_params(n_jobs=1, generations=1).fit(X[:WARM_UP_ROWS], y[:WARM_UP_ROWS])  # compiles
-    seconds = _seconds(partial(model.set_params(generations=generations).fit, X, y))
-    return seconds, model.export("text")
+    model.set_params(n_jobs=1, generations=generations)
+    return timed_fit(model, X, y)["wall_s"], model.export("text")
 
 
 def against_one_core(primitives: str | PrimitiveSet, rows: int, generations: int) -> list[Run]:

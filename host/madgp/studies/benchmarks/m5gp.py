@@ -37,13 +37,8 @@ def tasks(suite: Suite, configurations: Sequence[int], seeds: int, backend: str)
 
 
 def _run(problem: Problem, number: int, seed: int, backend: str) -> Run:
-    model, split = (
-        M5GPRegressor.paper(
-            number, random_state=seed, validate=False, undefined="clamp", backend=backend
-        ),
-        problem(seed),
-    )
-    run = timed_fit(model, split.X, split.y)
+    model, split = M5GPRegressor.paper(number, validate=False, undefined="clamp"), problem(seed)
+    run = timed_fit(model.set_params(random_state=seed, backend=backend), split.X, split.y)
     run["size"] = model.model_.size
     return run | {"r2": r2(split.y_test, model.predict(split.X_test))}
 

@@ -3,13 +3,16 @@
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from madgp.exports.figures import plot
+from madgp.formulas.nodes import Column, Function, Node
 from madgp.formulas.operators import OPERATORS
+from madgp.formulas.parsing import table_formula
 from madgp.numerics.arrays import Array
 from madgp.studies.benchmarks.runs import Run, Task, set_key
 from madgp_golden.floats import LARGEST_VALUE, SMALLEST_VALUE, to_values
@@ -19,8 +22,7 @@ from madgp_golden.operators import Op
 from madgp_golden.recipe import PrimitiveSet
 
 Singles = NDArray[np.float32]
-Arithmetic = Callable[..., Singles]
-"""Takes an operator and its operands."""
+Arithmetic = Callable[..., Any]  # of an operator and its operands
 
 FUNCTIONS = (Op.DIV, Op.AQ, Op.SIN, Op.COS, Op.EXP, Op.LOG, Op.SQRT, Op.TANH)
 LARGEST_ANGLE = 100
@@ -37,14 +39,6 @@ _TABLE_1 = {
     },
     "mad10-published": {Op.EXP: (9.28e-6, 9.28e-6), Op.TANH: (1.43e-4, 2.24539)},
     "mad16-published": {Op.TANH: (5.96e-6, 1.71e-4)},
-}
-
-_NUMPY: dict[Op, Callable[..., Singles]] = {
-    Op.SUB: np.subtract,
-    Op.MUL: np.multiply,
-    Op.DIV: np.divide,
-    Op.AQ: lambda a, b: a / np.sqrt(1 + b * b),
-    **{op: getattr(np, op.label) for op in FUNCTIONS if op.arity == 1},
 }
 
 
@@ -71,7 +65,7 @@ def medians(primitives: PrimitiveSet, op: Op, operands: int) -> Run:
     """
     x = to_values(np.random.default_rng(0).uniform(-10, 10, (op.arity, operands)))
     with np.errstate(all="ignore"):
-        wanted = _with_derivatives(lambda op, *x: _NUMPY[op](*x), op, *x)
+        wanted = _with_derivatives(_by_numpy, op, *x)
         found = _with_derivatives(lambda op, *x: apply(primitives.recipes[op], *x), op, *x)
         errors = np.where(found == wanted, 0, 100 * np.abs((found - wanted) / wanted))
     counted = np.where(np.isnan(wanted), 0, errors)
@@ -82,26 +76,22 @@ def medians(primitives: PrimitiveSet, op: Op, operands: int) -> Run:
     }
 
 
+def _by_numpy(op: Op, *operands: Singles) -> Array:
+    a, b = operands[0], operands[-1]
+    return a / np.sqrt(1 + b * b) if op == Op.AQ else OPERATORS[op.label].function(*operands)
+
+
 def _with_derivatives(do: Arithmetic, op: Op, *operands: Singles) -> Array:
-    """The result, then its derivatives but for their signs, in the primitives' own arithmetic."""
-    result, x = do(op, *operands), operands[-1]
-    one = np.ones_like(x)
-    match op:
-        case Op.DIV:
-            slopes = [do(op, one, x), do(op, result, x)]
-        case Op.AQ:
-            slopes = [do(op, one, x), do(Op.MUL, do(op, do(op, x, x), x), result)]
-        case Op.SIN | Op.COS:
-            slopes = [do(Op.COS if op == Op.SIN else Op.SIN, x)]
-        case Op.LOG:
-            slopes = [do(Op.DIV, one, x)]
-        case Op.SQRT:
-            slopes = [do(Op.DIV, one / 2, result)]
-        case Op.TANH:
-            slopes = [do(Op.SUB, one, do(Op.MUL, result, result))]
-        case _:
-            slopes = [result]
-    return np.array([result, *slopes], np.float64)
+    """The result, and then its derivatives as a search writes them, all in this arithmetic."""
+    columns = operands[0], operands[-1], do(op, *operands)
+
+    def value(node: Node) -> Any:
+        if isinstance(node, Function):
+            return do(OPERATORS[node.name].opcode, *map(value, node.args))
+        return columns[node[0]] if isinstance(node, Column) else np.full_like(columns[0], node)
+
+    slopes = map(table_formula, OPERATORS[op.label].slopes)
+    return np.array([columns[-1], *map(value, slopes)], np.float64)
 
 
 def largest_errors(primitives: PrimitiveSet, op: Op, operands: int) -> Run:

@@ -17,7 +17,7 @@ import madgp
 import madgp_golden
 from madgp.data.tables.exact import read_csv
 from madgp.errors import MadgpError
-from madgp.formulas.primitives import Primitives, fingerprint_of, name_of
+from madgp.formulas.primitives import Primitives, name_of
 
 Run = dict[str, Any]
 _AROUND = ("benchmarks", "comparison", "cli")  # the packages that no fit depends on
@@ -39,8 +39,8 @@ def code_stamp() -> str:
 
 def set_key(primitives: Primitives) -> Run:
     """A set from outside the package can change while madgp's code does not."""
-    stamps = filter(None, (code_stamp(), fingerprint_of(primitives)))
-    return {"code": "-".join(stamps), "primitives": name_of(primitives)}
+    recipes = "" if isinstance(primitives, str) else f"-{primitives.fingerprint}"
+    return {"code": code_stamp() + recipes, "primitives": name_of(primitives)}
 
 
 def complete(tasks: Iterable[Task], path: Path, jobs: int = 1) -> pd.DataFrame:

@@ -119,17 +119,12 @@ def _draw_points(groups: Mapping[str, pd.DataFrame], path: Path) -> None:
             for (label, medians), colour in zip(groups.items(), ("C3", "C0"), strict=True):
                 shown = medians[medians["r2"] > 0]
                 if len(shown):
-                    _label_points(axes, shown[cost], shown["r2"], label=label, color=colour)
+                    axes.scatter(shown[cost], shown["r2"], s=18, label=label, color=colour)
+                for name, *point in shown[[cost, "r2"]].itertuples():
+                    axes.annotate(name, point, (3, 3), textcoords="offset points", fontsize=7)
             axes.set(xscale="log", xlabel=f"median {cost}", ylabel="median test R², where above 0")
         if panels[1].has_data():
             panels[1].legend(loc="lower left")
-
-
-def _label_points(axes: Any, x: pd.Series, y: pd.Series, **style: Any) -> None:
-    """A scatter plot that names each point by its index."""
-    axes.scatter(x, y, s=18, **style)
-    for name, *point in zip(x.index, x, y, strict=True):
-        axes.annotate(str(name), point, xytext=(3, 3), textcoords="offset points", fontsize=7)
 
 
 def _draw_bars(heights: pd.Series, stressed: Sequence[str], label: str, path: Path) -> None:

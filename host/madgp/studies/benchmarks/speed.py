@@ -12,6 +12,7 @@ from madgp.backends.base import Backend
 from madgp.formulas import nodes
 from madgp.formulas.assembler import assemble
 from madgp.formulas.nodes import Column, Function, Node
+from madgp.formulas.operators import OPERATORS
 from madgp.numerics.arrays import Array
 from madgp.studies.benchmarks.runs import Run
 from madgp_golden.floats import to_values
@@ -68,11 +69,10 @@ def _tame_formula(ops: list[Op], X: Array, rng: np.random.Generator) -> Node:
         for _ in range(10 * len(ops)):
             op = left[0]
             args = tuple(trees[i] for i in rng.permutation(len(trees))[: op.arity])
-            inputs = np.column_stack([values[arg] for arg in args])
-            result = nodes.values([nodes.call(op.label, *map(Column, range(op.arity)))], inputs)[
-                :, 0
-            ]
-            in_domain = op not in (Op.DIV, Op.LOG, Op.SQRT) or inputs[:, -1].min() > 0.05
+            inputs = [values[arg] for arg in args]
+            with np.errstate(all="ignore"):
+                result = OPERATORS[op.label].function(*inputs)
+            in_domain = op not in (Op.DIV, Op.LOG, Op.SQRT) or inputs[-1].min() > 0.05
             if in_domain and np.abs(result).max() < 30 and np.ptp(result) > 0.01:
                 for arg in args:
                     trees.remove(arg)

@@ -9,11 +9,11 @@ import pandas as pd
 from sklearn.base import clone
 from sklearn.model_selection import train_test_split
 
-from madgp.backends.base import Backend
+from madgp.backends import open_backend
+from madgp.backends.selftest import operator_values
 from madgp.errors import MadgpError
 from madgp.exports.figures import plot
-from madgp.formulas.primitives import EXACT
-from madgp.studies.comparison.operators import operator_values
+from madgp.formulas.primitives import EXACT, find_primitives
 from madgp_golden.floats import to_values
 from madgp_golden.operators import Op
 
@@ -21,10 +21,13 @@ REACH = 10.0
 FEWEST_ROWS = 8
 
 
-def operator_errors(backends: Mapping[str, Backend], count: int, seed: int) -> pd.DataFrame:
+def operator_errors(backend: str, sets: Mapping[str, Any], count: int, seed: int) -> pd.DataFrame:
     """Of each set from `exact`, as a share of the exact result or of 1, whichever is larger."""
     operands = to_values(np.random.default_rng(seed).uniform(-REACH, REACH, (2, count)))
-    values = {name: operator_values(b, operands).astype(np.float64) for name, b in backends.items()}
+    values = {}
+    for name, choice in sets.items():
+        with open_backend(backend, find_primitives(choice)) as device:
+            values[name] = operator_values(device, operands).astype(np.float64)
     exact = values.pop(EXACT)
     table: dict[str, Any] = {"operator": [op.label for op in Op]}
     for name, found in values.items():
