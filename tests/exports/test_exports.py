@@ -215,7 +215,7 @@ def test_an_operators_spellings_give_its_true_function(name, run_c, formula_valu
         run_c(exports.export(model, "c"), X, 1)[1][:, 0],
     ):
         np.testing.assert_allclose(found, wanted, rtol=1e-12)
-    assert "x_{0}" in exports.export(model, "latex")
+    assert "x_{1}" in exports.export(model, "latex")
 
 
 LAWS = {
@@ -246,7 +246,13 @@ def test_an_optional_operator_is_found_exported_and_saved(
     ):
         np.testing.assert_allclose(found, predicted, rtol=1e-12, atol=1e-12)
     for found in (evaluate(text, X)[:, 0], run_image(model.export("image"), X)):
-        np.testing.assert_allclose(found, predicted, rtol=1e-5, atol=1e-5)
+        np.testing.assert_allclose(found, predicted, atol=1e-5 * np.abs(y).max())
     model.save(tmp_path / "model.json")
     loaded = load(tmp_path / "model.json")
     assert all(loaded.export(kind) == model.export(kind) for kind in exports.FORMATS)
+
+
+def test_a_power_of_a_negative_base_is_written_by_its_rule_even_where_it_has_a_value():
+    X = np.array([[-2.0, 2.0], [3.0, 2.0]])
+    model = model_of([parse("x0**x1", ["x0", "x1"])], X)
+    np.testing.assert_allclose(model.values(X)[:, 0], [0, 9], atol=1e-12)

@@ -71,6 +71,7 @@ def test_a_printed_formula_reads_back_with_its_values():
         ("sqrt(x**2)", "abs(x)"),
         ("max(0, 2*x)", "2*max(x, 0)"),
         ("step(3*x - 6)", "step(x - 2)"),
+        ("abs(2*abs(x))", "2*abs(x)"),
         ("atan(-x)", "-atan(x)"),
     ],
 )

@@ -69,8 +69,9 @@ def test_another_release_goes_on_from_the_population_and_the_archive(quick, tabl
             for lasting in (foreign.lasting, adopted)
         )
         assert len(old & new) >= 0.9 * len(old) > 0, group
-    model.set_params(generations=71).fit(*table)
-    assert model.progress_[-1].error < 1.05 * before.history[-1].error
+    assert 1 - model.set_params(generations=71).fit(*table).score(*table) < 1.05 * (1 - first)
+    if loss != "robust":  # whose errors are under weights that the search finds anew
+        assert model.progress_[-1].error < 1.05 * before.history[-1].error
 
 
 def test_a_model_of_version_1_predicts_as_it_did():

@@ -1,6 +1,8 @@
 """Gives a formula no more digits than the rows can testify to, and a person's order."""
 
 import math
+from functools import partial
+from itertools import compress
 
 import numpy as np
 
@@ -12,6 +14,7 @@ from madgp.numerics.arrays import Array
 FEWEST_DIGITS = 4
 DIGIT_COST = 2.0  # in χ²
 EXACT_DIGITS = 8  # with more, the rows have no noise to speak of
+DUST = 1e-9  # a term's share of the largest
 _SIMPLE = {float(f"{value:.{EXACT_DIGITS}g}"): value for value in SIMPLE_NUMBERS}
 
 
@@ -29,6 +32,13 @@ def _positive_first(node: Node) -> Node:
     return Sum((node.parts[first], *node.parts[:first], *node.parts[first + 1 :]))
 
 
+def _without_dust(formula: Node, X: Array) -> Node:
+    parts = formula.parts if isinstance(formula, Sum) else (formula,)
+    sizes = np.abs(values(parts, X)).max(axis=0)
+    is_dust = sizes < DUST * np.nan_to_num(sizes, posinf=0.0).max()
+    return add(*compress(parts, ~is_dust)) if is_dust.any() else formula
+
+
 def shortened(formula: Node, X: Array, noise: Array, rows: int) -> Node:
     """`noise` is each of X's rows' own, and the table has `rows` like them."""
     wanted = values([formula], X)[:, 0]
@@ -39,10 +49,14 @@ def shortened(formula: Node, X: Array, noise: Array, rows: int) -> Node:
             moves = np.where((moves == 0) | ~np.isfinite(wanted), 0.0, moves / noise)
             return float(np.nan_to_num(rows * np.square(moves).mean(), nan=1e300, posinf=1e300))
 
+    # Terms that are all dust may cancel each other's error, so they must go together.
+    if (swept := _without_dust(formula, X)) != formula:
+        trials = (map_numbers(swept, partial(_rounded, digits=n)) for n in (EXACT_DIGITS, 11, 17))
+        formula = next((each for each in trials if chi_square(each) < DIGIT_COST), formula)
     tried: list[tuple[float, int, Node]] = [(DIGIT_COST * 17, 17, formula)]
     digits = FEWEST_DIGITS
     while DIGIT_COST * digits < min(tried)[0]:
-        short = map_numbers(formula, lambda number: _rounded(number, digits))  # noqa: B023
+        short = map_numbers(formula, partial(_rounded, digits=digits))
         misfit = chi_square(short)
         tried.append((misfit + DIGIT_COST * digits, digits, short))
         digits += min(max(int(math.log10(misfit + 1) / 2) - 1, 1), 4)  # each gains about 100

@@ -48,10 +48,13 @@ def _with_rules(node: Node, X: Array) -> tuple[Node, Array]:
         return node, values([node], X)[:, 0]
     args, columns = zip(*(_with_rules(arg, X) for arg in node.args), strict=True)
     operator, inputs = OPERATORS[node.name], np.array(columns).T
-    with np.errstate(all="ignore"):
-        is_special = operator.ruled and not np.isfinite(operator.function(*columns)).all()
-    node = applied(operator.ruled, args) if is_special else Function(node.name, args)
     (found,) = Tape([call(operator.name, *map(Column, range(len(args))))]).columns(inputs)
+    with np.errstate(all="ignore"):
+        true = operator.function(*columns)
+        # A true value may be finite and still not the rule's, as for (−2)**2.
+        is_plain = np.isfinite(true).all() and np.allclose(true, found, rtol=1e-9, atol=1e-15)
+    is_special = operator.ruled and not is_plain
+    node = applied(operator.ruled, args) if is_special else Function(node.name, args)
     return call("saturate", node) if np.abs(found).max() > 1e304 else node, np.nan_to_num(found)
 
 

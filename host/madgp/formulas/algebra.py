@@ -139,6 +139,10 @@ def _is_call(x: Node, name: str) -> bool:
     return isinstance(x, Function) and x.name == name
 
 
+def _is_ratio(x: Node) -> bool:
+    return isinstance(x, Product) and abs(x.coefficient) == 1 and min(p for _, p in x.factors) < 0
+
+
 def _can_fold(powers: Iterable[tuple[Node, float]]) -> bool:
     """Scales join a coefficient only while no partial product can leave float64's range."""
     numbers = ((base[0] if isinstance(base, Product) else base, p) for base, p in powers)
@@ -147,7 +151,7 @@ def _can_fold(powers: Iterable[tuple[Node, float]]) -> bool:
 
 
 def _merged(powers: dict[Node, float]) -> list[tuple[Node, float]]:
-    """√a/√b as √(a/b), and exp(a)·exp(b)² as exp(a + 2b)."""
+    """√a/√b and 1/√(b/a) as √(a/b), and exp(a)·exp(b)² as exp(a + 2b)."""
     roots: dict[float, list[tuple[Node, float]]] = {}
     merged, exponents = [], []
     for base, power in powers.items():
@@ -158,9 +162,10 @@ def _merged(powers: dict[Node, float]) -> list[tuple[Node, float]]:
         else:
             merged.append((base, power))
     for power, bases in roots.items():
-        sign = max(own for _, own in bases) if len(bases) > 1 else bases[0][1]
+        sign = max(1.0 if _is_ratio(base) else own for base, own in bases)
         inner = [(base, own * sign) for base, own in bases]
-        merged.append((multiply(*inner) if len(inner) > 1 else inner[0][0], power * sign))
+        is_alone = len(inner) == 1 and inner[0][1] == 1
+        merged.append((inner[0][0] if is_alone else multiply(*inner), power * sign))
     if exponents and (exponent := add(*exponents)) != 0:
         merged.append((call("exp", exponent), 1.0))
     return merged
@@ -231,7 +236,8 @@ def _homogeneous(name: str, args: list[Node], degree: int) -> Node:
     """The first argument gives up its scale. One that is chosen from two, its constant too."""
     terms, constant = terms_of(args[0])
     unit, shift = abs(terms[0][1]), constant if len(args) > 1 else 0.0
-    inner = call(name, *(scaled(add(arg, -shift), 1.0, unit) for arg in args))
+    apply = call if unit == 1 and shift == 0 else function
+    inner = apply(name, *(scaled(add(arg, -shift), 1.0, unit) for arg in args))
     return add(scaled(inner, unit if degree else 1.0), shift)
 
 

@@ -95,7 +95,9 @@ def _program_from_json(lines: Json, columns: range, outputs: int) -> Program:
     known = {f"x{column}": program.operand(VARIABLE, column) for column in columns}
     code = []
     for name, to, left, right, is_output in lines:
-        sources = [known[s] if isinstance(s, str) else program.constant(s) for s in (left, right)]
+        sources = [
+            known[s] if isinstance(s, str) else program.constant(_number(s)) for s in (left, right)
+        ]
         code.append([BY_LABEL[name], registers[to], *sources, CENTRED if is_output else KEEP])
         known[to] = program.operand(REGISTER, registers[to])
     array = np.array(code, np.int64).reshape(-1, program.FIELDS)
