@@ -10,13 +10,25 @@ import pytest
 ROOT = Path(__file__).parents[2]
 PACKAGES = ("host", "golden")
 GUIDE = (ROOT / "docs/guides/add-an-operator.md").read_text("utf-8")
-EVALUATE, FIT = re.findall(r"```python\n(.*?)```", GUIDE, re.DOTALL)
+PROGRAM, RECIPE, FIT = re.findall(r"```python\n(.*?)```", GUIDE, re.DOTALL)
 EDITS = re.findall(r"^--- (\S+)\n((?:(?!--- )[-+ ].*\n)+)", GUIDE, re.MULTILINE)
+CHECK = f"""
+import pytest
+tests = [{str(ROOT / "tests/formulas/test_operators.py")!r}, "-k", "sinh or floor or opcode"]
+raise SystemExit(pytest.main([*tests, "-o", "pythonpath=", "-p", "no:cacheprovider"]))
+"""
+
+
+def test_a_recipe_takes_three_files_and_a_program_one():
+    program = GUIDE[: GUIDE.index("## The entry")]
+    assert len({name for name, _ in EDITS}) == 3 and program.count("\n--- ") == 1
 
 
 # The fit compiles the whole search anew.
 @pytest.mark.parametrize(
-    "example", [EVALUATE, pytest.param(FIT, marks=pytest.mark.long)], ids=["evaluate", "fit"]
+    "example",
+    [PROGRAM + RECIPE + CHECK, pytest.param(FIT, marks=pytest.mark.long)],
+    ids=["evaluate", "fit"],
 )
 def test_the_edits_apply_and_the_example_meets_its_own_assertions(tmp_path, example):
     for name in PACKAGES:
