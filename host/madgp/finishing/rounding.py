@@ -14,6 +14,7 @@ from madgp.numerics.arrays import Array
 FEWEST_DIGITS = 4
 DIGIT_COST = 2.0  # in χ²
 EXACT_DIGITS = 8  # with more, the rows have no noise to speak of
+FLOAT64_NOISE = 1e-14
 DUST = 1e-9  # a term's share of the largest
 _SIMPLE = {float(f"{value:.{EXACT_DIGITS}g}"): value for value in SIMPLE_NUMBERS}
 
@@ -32,11 +33,19 @@ def _positive_first(node: Node) -> Node:
     return Sum((node.parts[first], *node.parts[:first], *node.parts[first + 1 :]))
 
 
-def _without_dust(formula: Node, X: Array) -> Node:
+def without_dust(formula: Node, X: Array, y: Array) -> Node:
+    """Terms that are all dust may cancel each other's error, so they go together or not at all."""
     parts = formula.parts if isinstance(formula, Sum) else (formula,)
     sizes = np.abs(values(parts, X)).max(axis=0)
     is_dust = sizes < DUST * np.nan_to_num(sizes, posinf=0.0).max()
-    return add(*compress(parts, ~is_dust)) if is_dust.any() else formula
+    if not is_dust.any():
+        return formula
+    swept = add(*compress(parts, ~is_dust))
+    trials = [map_numbers(swept, partial(_rounded, digits=n)) for n in (EXACT_DIGITS, 11, 17)]
+    with np.errstate(all="ignore"):
+        misses = np.abs(values([*trials, formula], X) - y[:, None])
+    is_as_good = misses[:, :-1] <= misses[:, -1:] + FLOAT64_NOISE * np.abs(y)[:, None]
+    return next(compress(trials, map(np.all, is_as_good.T)), formula)
 
 
 def shortened(formula: Node, X: Array, noise: Array, rows: int) -> Node:
@@ -49,10 +58,6 @@ def shortened(formula: Node, X: Array, noise: Array, rows: int) -> Node:
             moves = np.where((moves == 0) | ~np.isfinite(wanted), 0.0, moves / noise)
             return float(np.nan_to_num(rows * np.square(moves).mean(), nan=1e300, posinf=1e300))
 
-    # Terms that are all dust may cancel each other's error, so they must go together.
-    if (swept := _without_dust(formula, X)) != formula:
-        trials = (map_numbers(swept, partial(_rounded, digits=n)) for n in (EXACT_DIGITS, 11, 17))
-        formula = next((each for each in trials if chi_square(each) < DIGIT_COST), formula)
     tried: list[tuple[float, int, Node]] = [(DIGIT_COST * 17, 17, formula)]
     digits = FEWEST_DIGITS
     while DIGIT_COST * digits < min(tried)[0]:

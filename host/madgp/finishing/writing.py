@@ -7,7 +7,7 @@ import numpy as np
 from madgp.backends.core import Core
 from madgp.finishing.formula import Finished
 from madgp.finishing.front import Front, front_with
-from madgp.finishing.rounding import shortened
+from madgp.finishing.rounding import FLOAT64_NOISE, shortened, without_dust
 from madgp.formulas.algebra import simplify, term
 from madgp.formulas.assembler import lowered
 from madgp.formulas.nodes import Column, Function, Node, Product, call, values
@@ -24,7 +24,6 @@ SAMPLE_ROWS = 4096
 _SAMPLE_CELLS = 2**22
 _ROUNDING_ROWS = 512
 _FEATURE_SHARE = 1e-6  # of its range, by which a feature may move for the sake of fewer digits
-_FLOAT64_NOISE = 1e-14
 
 
 def spans(columns: Array) -> tuple[Array, Array]:
@@ -115,13 +114,13 @@ class Writer:
         written = model._replace(terms=tuple(terms))
         formulas = []
         for numbers, y in zip(solution.T, Y.T, strict=True):
-            formula = written.formula(numbers)
+            formula = without_dust(written.formula(numbers), X, y)
             # How large each row's noise is, beside the others'.
             sizes = np.sqrt(block.row_weights.max() / block.row_weights)
             sizes *= np.abs(y) if isinstance(self.front.loss, RelativeLoss) else 1.0
             with np.errstate(all="ignore"):
                 typical = np.median(np.nan_to_num(np.abs(values([formula], X)[:, 0] - y) / sizes))
-            noise = typical * sizes + _FLOAT64_NOISE * np.abs(y) * (np.ptp(y) > 0)
+            noise = typical * sizes + FLOAT64_NOISE * np.abs(y) * (np.ptp(y) > 0)
             formulas.append(shortened(formula, X, noise, len(self.problem.rows)))
         return Finished(
             formulas=tuple(formulas),

@@ -44,7 +44,8 @@ def group_products(columns: Array, weights: Array | None) -> Array:
 
 
 def all_groups(products: Array) -> Array:
-    return np.ascontiguousarray(np.add.accumulate(products, axis=-1)[..., -1])
+    with np.errstate(over="ignore"):  # callers reject what has overflowed
+        return np.ascontiguousarray(np.add.accumulate(products, axis=-1)[..., -1])
 
 
 @shared
