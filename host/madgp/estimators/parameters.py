@@ -22,10 +22,10 @@ from madgp.models.model import UNDEFINED
 from madgp.search import losses
 from madgp.search.base import Search
 from madgp.search.paper.configurations import PUBLISHED_OPERATORS
-from madgp.search.settings import Settings
+from madgp.search.settings import MAX_POPULATION, Settings
 from madgp_golden.recipe import PrimitiveSet
 
-MAX_POPULATION = 8192
+MAX_EFFORT = 1e6
 MAX_SIZE = 10_000
 MAX_SEED = 2**63 - 1
 
@@ -49,6 +49,7 @@ def _whole(name: str, value: Any, least: int, most: int | None = None) -> int | 
 class Parameters:
     """As scikit-learn asks, the constructor only stores them. docs/python.md describes each."""
 
+    effort: float = 1
     generations: int | None = None
     population_size: int | None = None
     max_size: int | None = None
@@ -111,7 +112,8 @@ class Parameters:
         search_rows = self._settings(0).search_rows
         if self.search != "paper" and search_rows != "all":
             rows = min(rows, 2048 if search_rows == "auto" else search_rows)
-        return 100 * int(self.population_size or 100) * int(self.generations or 100) * rows
+        jobs = int(self.population_size or 100) * int(self.generations or 100)
+        return int(100 * self.effort * jobs * rows)
 
     def _draw_seed(self) -> int:
         if self.random_state is None or isinstance(self.random_state, np.random.RandomState):
@@ -133,6 +135,17 @@ class Parameters:
         limit: Any = self.max_time
         if limit is not None and not (isinstance(limit, Real) and float(limit) > 0):
             raise MadgpError(f"max_time must be a positive number of seconds, not {limit!r}")
+        effort: Any = self.effort
+        if (
+            isinstance(effort, bool)
+            or not isinstance(effort, Real)
+            or not 0 < float(effort) <= MAX_EFFORT
+        ):
+            raise MadgpError(
+                f"effort must be a number above 0 and up to {MAX_EFFORT:,.0f}, not {effort!r}"
+            )
+        if self.search == "paper" and effort != 1:
+            raise MadgpError("the paper search has no effort: set population_size and generations")
         for name in ("backend", "selection"):
             if not isinstance(getattr(self, name), str):
                 raise MadgpError(f"{name} must be a name, not {getattr(self, name)!r}")
@@ -150,6 +163,7 @@ class Parameters:
             search_rows = _whole("search_rows, unless 'auto' or 'all',", search_rows, 16) or "auto"
         return Settings(
             seed=seed,
+            effort=float(effort),
             operators=None if self.operators is None else find_operators(self.operators),
             population_size=_whole("population_size", self.population_size, 2, MAX_POPULATION),
             max_size=_whole("max_size", self.max_size, 1, MAX_SIZE),

@@ -40,7 +40,7 @@ def prepare(
     """`set_aside` is None unless an earlier part of the run has decided it."""
 
     def trial(few: Rows) -> Front:
-        usual = replace(settings, population_size=None, search_rows="auto")
+        usual = replace(settings, effort=1.0, population_size=None, search_rows="auto")
         with parameters._open_cpu() as backend:
             search = parameters._open_search(few, usual, backend)
             run(search, [], TRIAL_GENERATIONS)

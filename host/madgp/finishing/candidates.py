@@ -1,16 +1,16 @@
 """Turns an archive's candidates into linear models, and polishes the best of them."""
 
 from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
 
 import numpy as np
 
 from madgp.finishing.description import describe
-from madgp.finishing.polish import Polisher
-from madgp.finishing.rewrites import expanded
-from madgp.formulas.algebra import add, simplify, terms_of, weighted_sum
-from madgp.formulas.assembler import operators_of
+from madgp.finishing.polish import LAWFUL_ERROR, Polisher
+from madgp.finishing.rewrites import expanded, factored, rescaled, unfolded
+from madgp.formulas.algebra import add, printed_size, simplify, terms_of, weighted_sum
+from madgp.formulas.assembler import keeps_to
 from madgp.formulas.nodes import Node
-from madgp.formulas.tape import Tape
 from madgp.search.base import Archive, Candidate
 from madgp.search.linear import LinearModel
 from madgp.search.terms.evidence import DEAREST_NAT
@@ -18,18 +18,9 @@ from madgp.search.terms.evidence import DEAREST_NAT
 # How many are polished, besides the best of each link that comes close. Where rows are few,
 # polishing is quick and the search's ranking is unsure.
 POLISHED, POLISHED_ON_FEW_ROWS, FEW_ROWS = 4, 24, 100
+MOST_RESCALED = 4
 NUDGE = 1.1e-3  # a new intercept starts as this share of the least target
 CLOSE, CLOSE_NATS = 0.7, 8.0  # in log error, and on top of that
-# The normal form writes each set of operators with the others.
-_IMPLIED = {
-    (): ("add", "sub", "mul"),
-    ("aq",): ("div", "sqrt"),
-    ("exp", "log"): ("pow",),
-    ("sqrt",): ("abs",),
-    ("pow",): ("div", "sqrt", "exp"),
-    ("min",): ("max",),
-    ("max",): ("min",),
-}
 
 
 def _rank(candidate: Candidate, archive: Archive) -> float:
@@ -48,17 +39,11 @@ def _worth_polishing(ranked: list[Candidate], archive: Archive) -> list[Candidat
     return list({id(c): c for c in chosen}.values())
 
 
-def _keeps_to_operators(form: Node, archive: Archive) -> bool:
-    allowed = archive.settings.operators or frozenset()
-    implied = (others for names, others in _IMPLIED.items() if allowed.issuperset(names))
-    return operators_of(form) <= allowed.union(*implied)
-
-
 def _unpolished(candidate: Candidate, archive: Archive) -> LinearModel:
     problem, terms = archive.problem, tuple(map(simplify, candidate.terms))
     # Unrelated coefficients keep apart the terms that several targets weigh differently.
     form = weighted_sum(terms, (1.01 + k / 97 for k in range(len(terms))), 0.0)
-    if _keeps_to_operators(form, archive):
+    if keeps_to(form, archive.settings.operators or frozenset()):
         terms = LinearModel.of(form).terms
     targets = len(problem.means)
     if targets == 1 or not archive.settings.prunes:
@@ -81,29 +66,34 @@ def linear_models(archive: Archive, threads: int) -> list[list[LinearModel]]:
             models[loss].append(_unpolished(candidate, archive))
     if len(problem.means) > 1 or not ranked:
         return models
-    polishers = [
-        Polisher(problem.sample, each, problem.box, archive.parsimony) for each in problem.losses
-    ]
+    polishers = [Polisher(problem, each, archive.parsimony) for each in problem.losses]
     nudge = NUDGE * float(np.abs(problem.sample.Y).min() or problem.spreads[0])
 
-    def improve(task: tuple[Candidate, int]) -> list[Node | None]:
+    def improve(task: tuple[Candidate, int]) -> list[Node]:
         """As it is, and in the forms that lie one step away for a person but not for the search."""
         candidate, loss = task
+        form = unfolded(candidate.whole, problem.sample.X)
         if not archive.settings.tune_constants:
-            form = simplify(candidate.whole)
-            return [form] if Tape([form]).is_safe(problem.box) else []
-        if (polished := polishers[loss].finish(candidate.whole)) is None:
+            return [form]
+        if (fit := polishers[loss].finish(form)) is None:
             return []
-        others = [expanded(polished)]
+        others = [expanded(fit.model)]
         if not candidate.is_linear and not candidate.is_exact:
-            others.append(add(polished, nudge - terms_of(polished)[1]))
-        return [polished, *(polishers[loss].finish(other) for other in others if other)]
+            others.append(add(fit.model, nudge - terms_of(fit.model)[1]))
+        fits = [fit, *filter(None, map(polishers[loss].finish, filter(None, others)))]
+        if fit.error < LAWFUL_ERROR and _rank(candidate, archive) <= leading:
+            forms = [*dict.fromkeys(factored(each.model) for each in fits)]
+            forms += islice(rescaled(min(forms, key=printed_size)), MOST_RESCALED)
+            new = (form for form in forms if all(form != each.model for each in fits))
+            fits += filter(None, map(polishers[loss].finish, list(new)))
+        return [each.model for each in fits]
 
     tasks = [(c, c.loss) for c in _worth_polishing(ranked, archive)] + guests
+    leading = _rank(ranked[: POLISHED // 2][-1], archive)
     with ThreadPoolExecutor(threads) as pool:
         improved = list(pool.map(improve, tasks))
     for (_, loss), forms in zip(tasks, improved, strict=True):
-        for form in filter(None, forms):
-            if _keeps_to_operators(form, archive):
+        for form in forms:
+            if keeps_to(form, archive.settings.operators or frozenset()):
                 models[loss].append(LinearModel.of(add(form))._replace(is_polished=True))
     return models

@@ -56,8 +56,10 @@ class _Pricer:
             if abs(c) == 1:  # it suits the column's units by luck, as a fitted one would
                 self.fitted.add(factors)
                 cost += costs.PLAIN_NUMBER
-        if operator.period and np.ptp(Tape(args).columns(self._X)) < operator.period:
-            cost += costs.UNSEEN_CYCLE
+        if operator.period:
+            turns = float(np.ptp(Tape(args).columns(self._X))) / operator.period
+            # The more turns there are, the more frequencies could have fitted by chance.
+            cost += portable.log(min(turns, 1e6)) if turns >= 1 else costs.UNSEEN_CYCLE
         return cost
 
     def _product(self, factors: Factors, coefficient: float) -> float:

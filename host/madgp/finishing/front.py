@@ -9,9 +9,11 @@ from madgp.finishing.candidates import linear_models
 from madgp.finishing.consensus import disagreement
 from madgp.finishing.description import describe
 from madgp.formulas.algebra import printed_size, simplify, weighted_sum
+from madgp.formulas.tape import Tape
 from madgp.numerics import portable
 from madgp.search import costs
 from madgp.search.base import Archive
+from madgp.search.descent import POLE_GAIN
 from madgp.search.linear import LinearModel
 from madgp.search.losses import NEGLIGIBLE_ERROR, Loss
 from madgp.search.problem import Problem
@@ -62,14 +64,16 @@ def _finalists(models: list[LinearModel], archive: Archive, loss: Loss) -> list[
     errors, noise = np.array([fit.error for fit in fits]), problem.noise(loss)
     evidence = problem.effective_rows + problem.spare_rows
     pooled = (problem.effective_rows * errors + problem.spare_rows * noise.of_a_mean) / evidence
-    pooled += NEGLIGIBLE_ERROR if settings.tune_constants else UNPOLISHED_ERROR
+    pooled += problem.resolution if settings.tune_constants else UNPOLISHED_ERROR
     # Each constant uses up a row, so that a curve through every point proves nothing.
     unused = np.maximum(
         1 - np.array([d.constants for d in descriptions]) / (evidence * len(problem.means)), 0.0
     )
     nats = np.array([d.cost for d in descriptions]) + (0.0 if loss.is_linear else costs.OTHER_LOSS)
     scores = unused * portable.logs(pooled) + loss.log_size(problem.sample)
-    scores += archive.parsimony * nats
+    have_poles = np.array([not Tape(fit.terms).is_safe(problem.box) for fit in fits])
+    scores += archive.parsimony * (nats + costs.POLE * have_poles)
+    scores += portable.log(POLE_GAIN) * have_poles
     models = [
         fit._replace(size=description.size, error=noise.added_to(fit.error))
         for fit, description in zip(fits, descriptions, strict=True)
@@ -109,7 +113,7 @@ def front_of(archive: Archive, threads: int = 1) -> Front:
     }
     loss = min(by_loss, key=lambda loss: min(each.score for each in by_loss[loss]))
     models, best = [each.model for each in by_loss[loss]], _choose(by_loss[loss], archive, loss)
-    places = front_with(best, models, NEGLIGIBLE_ERROR)
+    places = front_with(best, models, problem.resolution)
     if models[best].error < NEGLIGIBLE_ERROR:  # without noise, no loss is likelier
         loss = problem.losses[0]
     return Front(problem, [models[i] for i in places], places.index(best), loss)

@@ -6,10 +6,23 @@ They take bases to be positive, so each is only a guess, to be polished and judg
 import itertools
 from collections.abc import Iterator
 
-from madgp.formulas.algebra import add, multiply, raise_number, terms_of
-from madgp.formulas.nodes import Factors, Node, Product, Sum, children
+from madgp.formulas.algebra import add, multiply, raise_number, scaled, simplify, term, terms_of
+from madgp.formulas.nodes import (
+    Factors,
+    Function,
+    Node,
+    Product,
+    Sum,
+    children,
+    raised,
+    rewrite,
+    walk,
+)
+from madgp.formulas.operators import OPERATORS
+from madgp.formulas.tape import Tape
+from madgp.numerics.arrays import Array
 
-MOST_EXPANDED = 6  # terms
+MOST_EXPANDED = 10  # terms
 
 
 def _summands(x: Node) -> tuple[Node, ...]:
@@ -43,3 +56,46 @@ def expanded(x: Node) -> Node | None:
     return (
         result if new != [factors for factors, _ in terms] and len(new) <= MOST_EXPANDED else None
     )
+
+
+def _common_factors(node: Node) -> Node:
+    if not isinstance(node, Sum):
+        return node
+    terms, constant = terms_of(node)
+    powers = [dict(factors) for factors, _ in terms]
+    ranges = {base: sorted(own.get(base, 0.0) for own in powers) for base in powers[0]}
+    common = [(base, min(own, key=abs)) for base, own in ranges.items() if own[0] * own[-1] > 0]
+    if not common or len(terms) < 2:
+        return node
+    inverse = [(base, -power) for base, power in common]
+    rest = add(*(multiply((term(*each), 1.0), *inverse) for each in terms))
+    return add(multiply((rest, 1.0), *common), constant)
+
+
+def factored(x: Node) -> Node:
+    """With what all terms of a sum share taken out of it."""
+    return simplify(rewrite(x, lambda node: _common_factors(simplify(node))))
+
+
+def unfolded(x: Node, X: Array) -> Node:
+    """Without abs, min or max where one side serves every row."""
+
+    def rule(node: Node) -> Node:
+        if not isinstance(node, Function) or OPERATORS[node.name].degree != 1:
+            return node
+        sides = (*node.args, raised(node.args[0], 1.0, -1.0))[:2]
+        whole, *columns = Tape([node, *sides]).columns(X)
+        return next(
+            (s for s, own in zip(sides, columns, strict=True) if (own == whole).all()), node
+        )
+
+    return simplify(rewrite(x, rule))
+
+
+def rescaled(x: Node) -> Iterator[Node]:
+    """With the constant of one inner sum, or its first coefficient, made 1."""
+    for inner in dict.fromkeys(each for each in walk(*children(x)) if isinstance(each, Sum)):
+        terms, constant = terms_of(inner)
+        for unit in {abs(constant) or abs(terms[-1][1]), abs(terms[0][1])} - {1.0}:
+            other = raised(scaled(inner, 1.0, unit), 1.0, unit)
+            yield simplify(rewrite(x, lambda node: other if node == inner else node))  # noqa: B023

@@ -110,6 +110,7 @@ class Judge:
         self._units = np.ldexp(1.0, np.frexp(np.abs(block.Y).max(axis=0))[1] - 1)
         variances = portable.variance_of((block.Y / self._units).T, block.row_weights)
         variances += mean_of(np.square(table.scatter / self._units).T, block.row_weights)
+        self._relative = RelativeLoss.of(block.Y.T)
         self._variances = np.where(variances > 0, variances, 1.0)
 
     def errors(self, predict: Predictor, table: MergedRows) -> list[float]:
@@ -122,7 +123,9 @@ class Judge:
             plain = np.square(Y / self._units - F / self._units) + np.square(
                 table.scatter / self._units
             )
-            relative = np.square(RelativeLoss().residuals(Y, F)[0]) + np.square(table.scatter / Y)
+            relative = np.square(self._relative.residuals(Y.T, F.T)[0].T) + np.square(
+                table.scatter / Y
+            )
             squares = np.nan_to_num([plain / self._variances, relative], nan=1e100).clip(max=1e100)
         return list(map(float, np.mean(np.average(squares, axis=1, weights=weights), axis=1)))
 

@@ -23,6 +23,18 @@ from madgp_golden.program import (
     operand,
 )
 
+MOST_FACTORS = 256  # a higher power goes through a logarithm
+# The normal form writes each set of operators with the others.
+_IMPLIED = {
+    (): ("add", "sub", "mul"),
+    ("aq",): ("div", "sqrt"),
+    ("exp", "log"): ("pow",),
+    ("sqrt",): ("abs",),
+    ("pow",): ("div", "sqrt", "exp"),
+    ("min",): ("max",),
+    ("max",): ("min",),
+}
+
 
 def _times(factors: list[Node]) -> Node:
     return reduce(lambda a, b: call("mul", a, b), factors) if factors else 1.0
@@ -40,9 +52,10 @@ def _product(node: Product, on_device: bool) -> Node:
     beneath: list[Node] = []
     for factor, exponent in node.factors:
         base, side = lowered(factor, on_device), above if exponent > 0 else beneath
-        if exponent.is_integer():
+        is_small = abs(exponent) <= MOST_FACTORS
+        if is_small and exponent.is_integer():
             side.append(_whole_power(base, int(abs(exponent))))
-        elif (2 * exponent).is_integer():
+        elif is_small and (2 * exponent).is_integer():
             side.append(_whole_power(call("sqrt", base), int(abs(2 * exponent))))
         else:
             above.append(_operator("pow", [base, exponent], on_device))
@@ -140,8 +153,10 @@ def assemble(formulas: Sequence[Node], emit: int = CENTRED) -> Program:
     return np.array(code, np.int64).reshape(-1, FIELDS)
 
 
-def operators_of(formula: Node) -> set[str]:
-    return {node.name for node in walk(lowered(formula)) if isinstance(node, Function)}
+def keeps_to(formula: Node, operators: frozenset[str]) -> bool:
+    implied = (others for names, others in _IMPLIED.items() if operators.issuperset(names))
+    used = {node.name for node in walk(lowered(formula)) if isinstance(node, Function)}
+    return used <= operators.union(*implied)
 
 
 def each_operator() -> Program:

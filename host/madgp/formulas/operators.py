@@ -113,30 +113,31 @@ _TABLE = (
     ),
     Operator(
         "abs", np.abs, ("r/a",), shared(lambda a, b: abs(a)), intervals.magnitude,
-        cost=1.5, draws=1, degree=1, mirror="abs(a)", c="fabs({0})", sympy="Abs({0})",
+        cost=1.5, draws=1, is_default=True, degree=1, mirror="abs(a)",
+        c="fabs({0})", sympy="Abs({0})",
     ),
     Operator(
         "min", np.minimum, ("step(b - a)", "1 - step(b - a)"), lambda a, b: a if a < b else b,
-        cost=3.0, draws=1, degree=1, mirror="-max(a, b)",
+        cost=3.0, draws=1, is_default=True, degree=1, mirror="-max(a, b)",
         python="np.minimum({0}, {1})", c="{0} < {1} || isnan({0}) ? {0} : {1}",
         sympy="Min({0}, {1})",
     ),
     Operator(
         "max", np.maximum, ("step(a - b)", "1 - step(a - b)"), lambda a, b: b if a < b else a,
-        cost=3.0, draws=1, degree=1, mirror="-min(a, b)",
+        cost=3.0, draws=1, is_default=True, degree=1, mirror="-min(a, b)",
         python="np.maximum({0}, {1})", c="{0} > {1} || isnan({0}) ? {0} : {1}",
         sympy="Max({0}, {1})",
     ),
     Operator(
         "step", lambda a: np.heaviside(a, 0.0), ("0",), lambda a, b: 1.0 if a > 0 else 0.0,
-        cost=4.0, draws=1, degree=0,
+        cost=4.0, draws=1, is_default=True, degree=0,
         python="np.heaviside({0}, 0.0)", c="isnan({0}) ? {0} : {0} > 0",
         sympy="Heaviside({0}, 0)",
     ),
     Operator(
         "pow", np.power, ("b*r/a", "r*log(a)"), portable.power, intervals.power,
         program="exp(b*log(max(a, 2.4e-38)))",
-        cost=2.0, draws=1, ruled="pow(max(a, 1e-300), b)",
+        cost=2.0, draws=1, is_default=True, ruled="pow(max(a, 1e-300), b)",
         python="np.power({0}, {1})", sympy="Pow({0}, {1})",
     ),
     Operator(

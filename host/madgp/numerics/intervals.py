@@ -13,7 +13,7 @@ Interval = tuple[float, float]
 Rule = Callable[[float, float, float, float], Interval]
 
 UNSAFE = (math.inf, -math.inf)
-WIDEST_ANGLE = 200.0  # a wave with more turns than this is noise to a table of rows
+WIDEST_ANGLE = 2000.0  # a wave with more turns than this is noise to a table of rows
 
 
 def rising(function: Callable[[float, float], float], least: float = -math.inf) -> Rule:
@@ -60,7 +60,7 @@ def _holds(low: float, high: float, angle: float, period: float) -> bool:
 
 @shared
 def _wave(low: float, high: float, p: float, q: float, peak: float) -> Interval:
-    if high - low > WIDEST_ANGLE or abs(low) > 10 * WIDEST_ANGLE:
+    if high - low > WIDEST_ANGLE or abs(low) > 100 * WIDEST_ANGLE:
         return UNSAFE
     least = -1.0 if _holds(low, high, peak + math.pi, math.tau) else min(p, q)
     return least, 1.0 if _holds(low, high, peak, math.tau) else max(p, q)

@@ -1,6 +1,6 @@
 """Sums of products and their eliminations, in a fixed order, which no BLAS would promise."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -123,3 +123,36 @@ def _triangular(lanes: int) -> tuple[Callable[..., None], Callable[..., None]]:
 
 eliminate, substitute = _triangular(1)
 eliminate_groups, substitute_groups = _triangular(GROUPS)
+
+
+@shared
+def _orthogonalise(matrix: Array, triangle: Array, first: int, least: float) -> int:
+    for k in range(first, matrix.shape[1]):
+        products = triangle[k, k:]
+        for row in range(len(matrix)):
+            source = matrix[row, k:]
+            for j in range(len(products)):
+                products[j] += source[0] * source[j]
+        norm = products[0]
+        if not norm > least:
+            return k
+        for row in range(len(matrix)):
+            to = matrix[row, k:]
+            ratio = to[0] / norm
+            for j in range(len(products)):
+                to[j] -= ratio * products[j]
+        products[0] = 1.0 / norm
+    return -1
+
+
+def dependencies(columns: Array, least: float) -> Iterator[tuple[Array, Array]]:
+    """Each vanishing combination of the first columns, with the squared norms left of each.
+
+    This is Gram-Schmidt on rows × unit columns, which keeps twice the digits that products would.
+    """
+    matrix, triangle, k = np.array(columns, order="C"), np.zeros((columns.shape[1],) * 2), -1
+    while (k := on_cpu(_orthogonalise)(matrix, triangle, k + 1, least)) >= 0:
+        weights, inverses = np.full(k + 1, -1.0), np.diagonal(triangle)[:k]
+        on_cpu(substitute)(triangle, k, k, weights)
+        yield weights, np.append(1 / inverses[inverses > 0], triangle[k, k])
+        triangle[k] = 0.0

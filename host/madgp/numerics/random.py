@@ -45,5 +45,10 @@ def below(stream: Record, count: int) -> int:
 
 
 @shared
+def coin(stream: Record) -> bool:
+    return _draw(stream) & 1 == 1
+
+
+@shared
 def chance(stream: Record, probability: float) -> bool:
     return uniform(stream) < probability

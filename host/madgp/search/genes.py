@@ -44,11 +44,12 @@ def _needs_positive(operator: Operator) -> bool:
 
 
 ADD, SUB, MUL, DIV, AQ = map(gene_of, ("add", "sub", "mul", "div", "aq"))
-EXP, LOG, SQRT = map(gene_of, ("exp", "log", "sqrt"))
+EXP, LOG, SQRT, POW, ABS = map(gene_of, ("exp", "log", "sqrt", "pow", "abs"))
 ZERO, ONE = constant(0.0), constant(1.0)
 BINARY = those(lambda operator: operator.arity == 2)
 PERIODIC = those(lambda operator: operator.period)
 NEEDS_POSITIVE = those(_needs_positive)
+JUMPS = those(lambda operator: operator.degree == 0)
 # These bend where their argument is about 1.
 HAS_SCALE = those(lambda each: each.arity == 1 and each.degree is None) & ~NEEDS_POSITIVE
 

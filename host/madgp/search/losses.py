@@ -77,27 +77,44 @@ class Loss:
 
 @dataclass(frozen=True, eq=False)
 class RelativeLoss(Loss):
-    """Noise in proportion to the target: the residual is log(Y / F)."""
+    """Noise in proportion to the target: the residual is asinh(Y / floor) − asinh(F / floor).
+
+    That is log(Y / F) well above the floor, which matters only for a target that crosses zero.
+    """
 
     name = "relative"
     is_linear = False
-    WRONG_SIGN: ClassVar[float] = 7.0  # it counts as a further factor of a thousand
+    floors: Array  # one column, with an entry for each target
+
+    @classmethod
+    def of(cls, Y: Array) -> Self:
+        sizes = [np.sort(np.append(np.abs(y[y != 0]), np.abs(y).max() or 1.0)) for y in Y]
+        keep_sign = (Y > 0).all(axis=1) | (Y < 0).all(axis=1)
+        floors = [
+            s[0] / 4096 if k else s[len(s) // 10] for s, k in zip(sizes, keep_sign, strict=True)
+        ]
+        return cls(np.array(floors)[:, None])
+
+    def _sizes(self, V: Array) -> Array:
+        """In floors."""
+        return np.sqrt(np.square((V / self.floors).clip(-1e150, 1e150)) + 1)
 
     def residuals(self, Y: Array, F: Array) -> tuple[Array, Array]:
-        ratios = F / Y
-        logs, has_sign = portable.logs(np.abs(ratios)), ratios > 0
-        slopes = np.divide(1.0, F, out=np.zeros_like(F), where=has_sign)
-        return np.where(has_sign, -logs, np.abs(logs) + self.WRONG_SIGN), slopes
+        sizes = self._sizes(F)
+        y, f = np.abs(Y) / self.floors + self._sizes(Y), np.abs(F) / self.floors + sizes
+        logs = portable.logs(np.where((Y < 0) == (F < 0), y / f, y * f))
+        return np.where(Y < 0, -logs, logs), 1 / (sizes * self.floors)
 
     def level(self, sample: Block) -> Array:
-        logs = mean_of(portable.logs(np.abs(sample.Y.T)), sample.row_weights)
-        return np.copysign(portable.exps(logs), super().level(sample))
+        Y = sample.Y.T
+        powers = portable.exps(mean_of(self.residuals(Y, 0 * Y)[0], sample.row_weights))
+        return np.asarray(self.floors[:, 0] * (powers - 1 / powers) / 2)
 
     def root_weights(self, block: Block) -> Array:
-        return 1 / np.abs(block.Y.T)
+        return 1 / (self._sizes(block.Y.T) * self.floors)
 
     def log_unit(self, sample: Block) -> float:
-        return 2 * portable.total(portable.logs(np.abs(sample.Y)).ravel()) / sample.Y.size
+        return -2 * portable.total(portable.logs(self.root_weights(sample)).ravel()) / sample.Y.size
 
 
 @dataclass(frozen=True, eq=False)
@@ -176,4 +193,4 @@ def first_loss(name: str, sample: Block) -> Loss:
     if name == RobustLoss.name:
         medians = _Level(_medians(sample.Y.T))
         return RobustLoss(medians, np.ones(1)).following(medians, sample)
-    return RelativeLoss() if name == RelativeLoss.name else Loss()
+    return RelativeLoss.of(sample.Y.T) if name == RelativeLoss.name else Loss()

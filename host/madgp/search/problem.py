@@ -15,7 +15,7 @@ from madgp.data.view import Conditioning, View, condition
 from madgp.errors import MadgpError
 from madgp.numerics.arrays import Array
 from madgp.numerics.portable import logs, mean_of, running_total, total, variance_of
-from madgp.search.losses import Loss, PoissonLoss, RelativeLoss, first_loss
+from madgp.search.losses import NEGLIGIBLE_ERROR, Loss, PoissonLoss, RelativeLoss, first_loss
 from madgp.search.settings import Settings
 
 SAMPLE_ROWS = 2**14
@@ -24,11 +24,14 @@ RUN_ROWS = 2048
 # The deviation of a target's logarithm, below which its rows are too alike in size for noise in
 # proportion to differ from noise of one size.
 LEAST_LOG_DEVIATION = 0.15
+LEAST_ACROSS_ZERO = 1.4  # merely crossing zero gives about 1.1
+MOST_ZEROS = 0.1  # of the target; most links give such rows no weight, and so ignore them
 # Replicates often share part of their error, so their scatter says only so much about a mean's.
 MOST_SPARE_ROWS = 4
 # Rows that together hold this share of the variance tell nothing. That matters if the weights
 # leave this many times fewer effective rows than there would be without them.
 IDLE_SHARE, FEW_EFFECTIVE = 1e-4, 4
+FLOAT64_ERROR = 1e-23
 WIDEST_LOG_SPAN = 150.0  # of a target under the relative loss, whose weights must not overflow
 
 
@@ -155,6 +158,14 @@ class Problem:
         other.losses = (loss,)
         return other
 
+    @cached_property
+    def resolution(self) -> float:
+        """A smaller error is only the rounding of the table's numbers."""
+        Y = self.raw.block.Y
+        with np.errstate(over="ignore"):
+            is_float32 = (Y.astype(np.float32) == Y).all()
+        return NEGLIGIBLE_ERROR if is_float32 else FLOAT64_ERROR
+
     @property
     def spare_rows(self) -> int:
         """The degrees of freedom that replicates add, by showing how large the noise is."""
@@ -203,15 +214,13 @@ class Problem:
                 "loss='relative' divides by the target, which is 0 in some rows: leave those "
                 "out, or use another loss, such as 'poisson' for counts"
             )
-        if name == "auto" and ((lows > 0) | (highs < 0)).all():
-            Y = self.sample.Y.T
-            variances = variance_of(logs(np.abs(Y)), np.ones(Y.shape[1]))
-            spans = np.abs(logs(np.abs(highs)) - logs(np.abs(lows)))
-            if (
-                variances.min() > LEAST_LOG_DEVIATION * LEAST_LOG_DEVIATION
-                and spans.max() < WIDEST_LOG_SPAN
-            ):
-                return Loss(), RelativeLoss()
+        Y = np.abs(self.sample.Y.T)
+        if name == "auto" and (np.count_nonzero(Y, axis=1) > (1 - MOST_ZEROS) * Y.shape[1]).all():
+            sizes = [logs(y[y > 0]) for y in Y]
+            deviations = np.sqrt([variance_of(own, np.ones(len(own))) for own in sizes])
+            least = np.where((lows > 0) | (highs < 0), LEAST_LOG_DEVIATION, LEAST_ACROSS_ZERO)
+            if (deviations > least).all() and max(map(np.ptp, sizes)) < WIDEST_LOG_SPAN:
+                return Loss(), RelativeLoss.of(self.sample.Y.T)
         return (first_loss(name, self.sample),)
 
     @property

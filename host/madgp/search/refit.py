@@ -135,7 +135,7 @@ class Refitter:
         swept = [regressed(whole, count) for whole in wholes]
         solution = start + np.hstack([matrix[:count, count:] for matrix in swept])
         old, new = (np.hstack([np.diagonal(m)[count:] for m in each]) for each in (wholes, swept))
-        new = np.maximum(new, 0.0)
+        new = np.maximum(new, NEGLIGIBLE_ERROR * old)  # the normal equations resolve no more
         for t, prices in enumerate(model.prices.T if is_last and model.prices is not None else ()):
             own, floor = swept[t % len(swept)][:count, :count], NEGLIGIBLE_ERROR * scales[t]
             new[t] = _prune(solution[:, t], own, new[t], prices, floor)

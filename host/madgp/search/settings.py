@@ -3,12 +3,15 @@
 from dataclasses import dataclass
 from typing import Literal
 
+MAX_POPULATION = 8192
+
 
 @dataclass(frozen=True)
 class Settings:
     """None takes the search's own default."""
 
     seed: int  # from 0 to 2**63 − 1
+    effort: float = 1.0
     operators: frozenset[str] | None = None
     population_size: int | None = None
     max_size: int | None = None

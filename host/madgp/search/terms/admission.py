@@ -5,10 +5,12 @@ from madgp.numerics import portable
 from madgp.numerics.compiled import Record, shared
 from madgp.search import costs
 from madgp.search.genes import (
+    ABS,
     AQ,
     DIV,
     LOG,
     MUL,
+    NEEDS_POSITIVE,
     POWER,
     SQRT,
     SUB,
@@ -20,14 +22,11 @@ from madgp.search.genes import (
     is_sum,
     subtree_start,
 )
-from madgp.search.terms.draft import push_range, top_bounds
+from madgp.search.terms.draft import insert, push_term, top_bounds
 from madgp.search.terms.state import TERM_GENES, TERM_OPERATORS, World
 from madgp_golden.program import CONSTANT, VARIABLE, kind_of, payload_of
 
-# In nats, on top of those in costs.py.
-COST_PER_TARGET = 1.5  # for each coefficient after the first
-ROUGHNESS_COST = 2.0  # for each factor of e
-NEARBY_POLE_COST = 4.0
+COST_PER_TARGET = 1.5  # in nats, for each coefficient after the first
 _OPERATOR_COSTS = tuple(operator.cost for operator in SEARCHABLE)
 
 
@@ -74,32 +73,39 @@ def _cost(gene: int, rules: Record) -> float:
 
 @shared
 def check_interval(draft: Record, pool: Record, place: int, world: World) -> bool:
-    """Note how the draft behaves over the box. False if it is constant or unsafe there."""
+    """Note how the draft behaves over the box. False if it is constant there."""
     low, high = top_bounds(draft, world.box)
-    if not low < high:
-        return False
-    pool.widths[place] = high - low
-    pool.penalties[place] = ROUGHNESS_COST * portable.log(draft.roughness)
+    heuristics = world.rules[0].heuristics
+    pool.poles[place], pool.widths[place] = low > high, max(high - low, 0.0)
+    pool.penalties[place] = heuristics.roughness_cost * portable.log(draft.roughness)
+    pool.penalties[place] += draft.folds * _OPERATOR_COSTS[payload_of(ABS)]
     needed = 0
     for i in range(draft.length):
         needed |= _operators_needed(draft.genes[i])
-    if needed & (_operators_needed(DIV) | _operators_needed(LOG)):
-        low, high = top_bounds(draft, world.far_box)
-        pool.penalties[place] += NEARBY_POLE_COST if low > high else 0.0
-    return True
+    if low < high and needed & (_operators_needed(DIV) | NEEDS_POSITIVE):
+        least, most = top_bounds(draft, world.far_box)
+        pool.penalties[place] += heuristics.nearby_pole_cost if least > most else 0.0
+    return low != high
 
 
 @shared
 def admit(draft: Record, pool: Record, world: World) -> bool:
-    """Add the draft to a pool, unless it is too long, unsafe, forbidden or there already."""
+    """Add the draft to a pool, unless it is too long, constant, forbidden or there already."""
+    rules, place, genes = world.rules[0], pool.count, draft.genes
     # A sum is two terms with their coefficients tied.
-    if not 0 < draft.length <= TERM_GENES or is_sum(draft.genes[draft.length - 1]):
+    if not 0 < draft.length <= TERM_GENES or is_sum(genes[draft.length - 1]):
         return False
-    rules, place = world.rules[0], pool.count
+    if not check_interval(draft, pool, place, world):
+        return False
+    while pool.poles[place] and genes[draft.fault] == LOG and genes[draft.fault - 1] != ABS:
+        insert(draft, draft.fault, ABS)
+        check_interval(draft, pool, place, world)
+    if draft.length > TERM_GENES or (pool.poles[place] and not draft.takes_poles):
+        return False
     shape = needed = operators = 0
     cost = costs.TERM + COST_PER_TARGET * (rules.targets - 1)
     for i in range(draft.length):
-        gene = draft.genes[i]
+        gene = genes[i]
         cost += _cost(gene, rules)
         needed |= _operators_needed(gene)
         operators += arity(gene) > 0
@@ -107,15 +113,13 @@ def admit(draft: Record, pool: Record, world: World) -> bool:
         shape = (shape * 1_000_003 + label + 1) & 0xFF_FFFF_FFFF
     if needed & ~rules.operators or operators > TERM_OPERATORS:
         return False
-    for term in range(pool.count):
+    for term in range(pool.inherited if pool.site >= 0 else 0, pool.count):
         if pool.shapes[term] == shape and pool.lengths[term] == draft.length:
             differences = 0
             for i in range(draft.length):
                 differences += pool.genes[term, i] != draft.genes[i]
             if differences == 0:
                 return False
-    if not check_interval(draft, pool, place, world):
-        return False
     pool.count += 1
     for i in range(draft.length):
         pool.genes[place, i] = draft.genes[i]
@@ -127,9 +131,9 @@ def admit(draft: Record, pool: Record, world: World) -> bool:
 @shared
 def admit_all(draft: Record, pool: Record, individual: Record, world: World) -> None:
     """Fill the pool with an individual's terms, of which only the genes need be known."""
-    pool.count = pool.is_loosened = 0
+    pool.count, draft.takes_poles = 0, 1
     for term in range(individual.count):
         draft.length = 0
-        push_range(draft, individual.genes[term], 0, individual.lengths[term])
+        push_term(draft, individual, term)
         admit(draft, pool, world)
     pool.inherited = pool.count

@@ -1,12 +1,12 @@
 """Makes the pool from which a child picks its terms: a parent's, and a brood of new ones."""
 
 from madgp.numerics.compiled import Record, shared
-from madgp.numerics.random import below, chance, uniform
+from madgp.numerics.random import below, chance, coin, uniform
 from madgp.search.genes import ADD, DIV, EXP, LOG, MUL, SQRT
-from madgp.search.terms import rates
 from madgp.search.terms.admission import admit
 from madgp.search.terms.canonical import tidy
-from madgp.search.terms.draft import combine, push, push_range
+from madgp.search.terms.draft import combine, push, push_range, push_term
+from madgp.search.terms.grafting import propose_grafts
 from madgp.search.terms.links import LOGARITHM
 from madgp.search.terms.mutation import (
     INVERTED,
@@ -18,13 +18,8 @@ from madgp.search.terms.mutation import (
     push_factor,
     wrap,
 )
-from madgp.search.terms.state import POOL_SIZE, TERM_GENES, World, append_term
+from madgp.search.terms.state import NEW_TERMS, POOL_SIZE, TERM_GENES, World, append_term
 from madgp_golden.program import VARIABLE, kind_of, operand, payload_of
-
-
-@shared
-def _push_term(draft: Record, individual: Record, term: int) -> None:
-    push_range(draft, individual.genes[term], 0, individual.lengths[term])
 
 
 @shared
@@ -36,9 +31,9 @@ def _resum(draft: Record, parent: Record, world: World, first: int, plain: bool)
     second = below(draft.stream, parent.count)
     lead = parent.intercept if first == second else parent.coefficients[first]
     slope = parent.coefficients[second] / lead if lead != 0 else 1.0
-    _push_term(draft, parent, second)
+    push_term(draft, parent, second)
     if first != second:
-        _push_term(draft, parent, first)
+        push_term(draft, parent, first)
         push(draft, DIV)
     # f is (1 + c·u)**power, or exp(c·u) for a power of 0.
     power = (-1.0, -1.0, -0.5, 0.5, 1.0, 2.0, -2.0, 0.0)[below(draft.stream, 8)]
@@ -53,48 +48,48 @@ def _resum(draft: Record, parent: Record, world: World, first: int, plain: bool)
         if power < 0:
             push(draft, INVERTED)
     if first != second:
-        _push_term(draft, parent, first)
+        push_term(draft, parent, first)
         push(draft, MUL)
 
 
 @shared
 def _draft_term(draft: Record, parent: Record, world: World, transform: int, focus: int) -> None:
     """Draft a new term, from the parent's term `focus` unless that is negative."""
-    stream = draft.stream
-    plain = chance(stream, rates.PLAIN)
-    wants_log = transform == LOGARITHM and chance(stream, 0.7)
+    stream, rates = draft.stream, world.rules[0].heuristics
+    plain = draft.is_plain != 0 or chance(stream, rates.plain)
+    wants_log = transform == LOGARITHM and (coin(stream) or coin(stream))
     draft.length = 0
-    if parent.count == 0 or (focus < 0 and chance(stream, rates.FRESH)):
+    if parent.count == 0 or (focus < 0 and chance(stream, rates.fresh)):
         push_factor(draft, parent, world, plain)
-        if chance(stream, 0.4) and draft.length <= TERM_GENES:
+        if coin(stream) and draft.length <= TERM_GENES:
             mutate(draft, parent, world, plain, 0)
     else:
         term = focus if focus >= 0 else below(stream, parent.count)
         choice = uniform(stream)
-        if choice < rates.RESUM and transform != LOGARITHM:
+        if choice < rates.resum and transform != LOGARITHM:
             _resum(draft, parent, world, term, plain)
-        elif choice > 1 - rates.MERGE and parent.count > 1:
+        elif choice > 1 - rates.merge and parent.count > 1:
             # Two terms as the model combines them, so that one edit can act on their sum.
             other = (term + 1 + below(stream, parent.count - 1)) % parent.count
             ratio = parent.coefficients[other] / (parent.coefficients[term] + 1e-300)
-            _push_term(draft, parent, term)
-            _push_term(draft, parent, other)
+            push_term(draft, parent, term)
+            push_term(draft, parent, other)
             combine(draft, MUL, (1.0 if ratio > 0 else -1.0) if plain else ratio)
             push(draft, ADD)
-            if chance(stream, 0.5):
-                wrap(draft, world, pick_function(draft, world), plain)
-            elif chance(stream, 0.8):
+            if coin(stream):
+                wrap(draft, parent, world, pick_function(draft, world), plain)
+            else:
                 push(draft, pick_variable(draft, parent, world))
-                push(draft, MUL if chance(stream, 0.7) else DIV)
+                push(draft, MUL if coin(stream) else DIV)
         else:
-            _push_term(draft, parent, term)
+            push_term(draft, parent, term)
             is_log = wants_log and draft.genes[draft.length - 1] == LOG
             for _ in range(3):
                 mutate(draft, parent, world, plain, 1 if is_log else 0)
-                if draft.length > TERM_GENES or not chance(stream, rates.MUTATE_AGAIN):
+                if draft.length > TERM_GENES or not chance(stream, rates.mutate_again):
                     break
     if wants_log and draft.genes[draft.length - 1] != LOG:
-        wrap(draft, world, LOG, plain or chance(stream, 0.5))
+        wrap(draft, parent, world, LOG, plain or coin(stream))
 
 
 @shared
@@ -113,14 +108,14 @@ def _admit_variables(draft: Record, pool: Record, world: World, transform: int, 
 def _admit_rescaled(draft: Record, pool: Record, parent: Record, world: World) -> None:
     """Admit every term of the parent, and the constant 1, times one new factor."""
     draft.length = 0
-    push_factor(draft, parent, world, chance(draft.stream, 0.7))
-    if chance(draft.stream, 0.5):
+    push_factor(draft, parent, world, draft.is_plain != 0 or coin(draft.stream))
+    if coin(draft.stream):
         push(draft, INVERTED)
     tidy(draft)
     if admit(draft, pool, world):
         for term in range(parent.count):
             draft.length = 0
-            _push_term(draft, parent, term)
+            push_term(draft, parent, term)
             push_range(draft, pool.genes[0], 0, pool.lengths[0])
             push(draft, MUL)
             tidy(draft)
@@ -140,43 +135,45 @@ def _variables(individual: Record, term: int) -> int:
 @shared
 def breed(workspace: Record, parent: Record, mate: Record, world: World, transform: int) -> None:
     draft, pool, rules = workspace.editor, workspace.pool, world.rules[0]
-    stream = draft.stream
-    pool.count = pool.inherited = pool.is_loosened = 0
+    stream, rates = draft.stream, rules.heuristics
     if world.box.shape[1] == 0:
         return
+    draft.takes_poles = chance(stream, rates.poles)
+    tunes = rules.tunes and not draft.is_plain
+    if tunes and chance(stream, rates.graft) and propose_grafts(draft, pool, parent, world):
+        return
     focus = -1
-    if parent.count and transform != LOGARITHM and chance(stream, rates.RESCALE_ALL):
+    if parent.count and transform != LOGARITHM and chance(stream, rates.rescale_all):
         _admit_rescaled(draft, pool, parent, world)
         pool.inherited = pool.count
     else:
-        if parent.count and chance(stream, rates.FOCUS):
+        if parent.count and chance(stream, rates.focus):
             focus = below(stream, parent.count)
         # Withholding a term makes the child try another way, which tuning may then make better.
-        withheld = focus if chance(stream, rates.WITHHOLD) else -1
+        withheld = focus if chance(stream, rates.withhold) else -1
         # So may withholding all that share its variables, which one better term might replace.
-        is_ruined = withheld >= 0 and chance(stream, rates.RUIN)
+        is_ruined = withheld >= 0 and chance(stream, rates.ruin)
         shared_variables = _variables(parent, focus) if is_ruined else 0
-        if focus >= 0 and rules.tunes and chance(stream, rates.LOOSEN):
-            loosen(draft, parent.genes[focus], parent.lengths[focus], parent, world)
+        if focus >= 0 and tunes and chance(stream, rates.loosen):
+            loosen(draft, parent, focus, world)
             tidy(draft)
             pool.is_loosened = admit(draft, pool, world)
             withheld = focus if pool.is_loosened else withheld
         for term in range(parent.count):
             is_related = _variables(parent, term) & shared_variables != 0
-            if term != withheld and not (is_related and chance(stream, rates.RUINED_SHARE)):
+            if term != withheld and not is_related:
                 append_term(pool, parent, term)
         pool.inherited = pool.count
         if pool.is_loosened:
             return
-    limit = min(pool.count + rates.NEW_TERMS, POOL_SIZE)
-    often = rates.PLAIN_VARIABLES if parent.count else rates.FIRST_PLAIN_VARIABLES
-    if focus < 0 and chance(stream, often):
+    limit = min(pool.count + NEW_TERMS, POOL_SIZE)
+    if focus < 0 and chance(stream, rates.variables if parent.count else 0.7):
         _admit_variables(draft, pool, world, transform, limit - pool.count)
-    if focus < 0 and chance(stream, rates.CROSSOVER):
+    if focus < 0 and chance(stream, rates.crossover):
         for term in range(mate.count):
             if pool.count < limit:
                 draft.length = 0
-                _push_term(draft, mate, term)
+                push_term(draft, mate, term)
                 admit(draft, pool, world)
     for _ in range(3 * (limit - pool.count)):
         if pool.count < limit:

@@ -9,6 +9,7 @@ from madgp.search.genes import (
     LOG,
     MAX_POWER,
     MUL,
+    POW,
     POWER,
     SQRT,
     apply,
@@ -81,7 +82,7 @@ def _tidy_product(draft: Record) -> bool:
     """Rewrite the top product as numerator / denominator × coefficient, if it is not too large."""
     start = top_start(draft)
     count, coefficient = _collect_factors(draft, start)
-    draft.length = start
+    draft.length, count = start, count if coefficient else 0
     above = beneath = 0
     for side in (1, -1):
         above, beneath = beneath, 0
@@ -119,6 +120,9 @@ def _push_folded(draft: Record, gene: int) -> None:
             genes[last - 1] = constant_gene(apply(gene, constant_of(genes[last - 1]), number))
             draft.length -= 1
             return
+        if gene == POW and number == int(number) and 0 < abs(number) <= MAX_POWER:
+            genes[last] = power_gene(int(number))
+            return
         if is_sum(gene):
             number = number if gene == ADD else -number
             draft.length -= 1
@@ -148,7 +152,11 @@ def tidy(draft: Record) -> None:
             continue
         _push_folded(draft, gene)
         parent = parent_of(source, i, length)
-        ends_product = _has_factors(gene) and not (parent < length and _has_factors(source[parent]))
+        ends_product = (
+            _has_factors(draft.genes[draft.length - 1])
+            and _has_factors(gene)
+            and not (parent < length and _has_factors(source[parent]))
+        )
         if (ends_product and not _tidy_product(draft)) or draft.length + length - i > _ROOM:
             draft.length = 0
             return

@@ -6,6 +6,8 @@ from madgp.numerics.intervals import Interval
 from madgp.numerics.random import below
 from madgp.search.genes import (
     HAS_SCALE,
+    LOG,
+    SQRT,
     Genes,
     apply,
     arity,
@@ -15,6 +17,7 @@ from madgp.search.genes import (
     is_among,
     subtree_start,
 )
+from madgp.search.terms.links import LOGARITHM
 from madgp_golden.program import CONSTANT, VARIABLE, kind_of, payload_of
 
 SMOOTH_SPAN = 6.0  # of a function's argument over the box: about one turn of a wave
@@ -46,22 +49,43 @@ def top_start(draft: Record) -> int:
 
 
 @shared
+def insert(draft: Record, place: int, gene: int) -> None:
+    for i in range(draft.length, place, -1):
+        draft.genes[i] = draft.genes[i - 1]
+    draft.genes[place] = gene
+    draft.length += 1
+
+
+@shared
+def push_term(draft: Record, source: Record, term: int) -> None:
+    push_range(draft, source.genes[term], 0, source.lengths[term])
+
+
+@shared
 def top_bounds(draft: Record, box: Array) -> Interval:
     """The top subtree's range over the box, which is empty if it is not safe there."""
     lows, highs, depth = draft.lows, draft.highs, 0
-    draft.roughness = 1.0
+    draft.roughness, draft.folds = 1.0, 0
     for i in range(top_start(draft), draft.length):
         gene = draft.genes[i]
         depth -= arity(gene)
+        low, high = lows[depth], highs[depth]
         if kind_of(gene) == CONSTANT:
             low = high = constant_of(gene)
         elif kind_of(gene) == VARIABLE:
             low, high = box[0, payload_of(gene)], box[1, payload_of(gene)]
         else:
             if is_among(gene, HAS_SCALE):
-                draft.roughness *= max((highs[depth] - lows[depth]) / SMOOTH_SPAN, 1.0)
-            low, high = bound(gene, lows[depth], highs[depth], lows[depth + 1], highs[depth + 1])
+                draft.roughness *= max((high - low) / SMOOTH_SPAN, 1.0)
+            elif gene == SQRT and low < 0:  # a device takes the root of the magnitude
+                low, high, draft.folds = max(-high, 0.0), max(-low, high), draft.folds + 1
+            elif (
+                gene == LOG and low == 0 and draft.transform == LOGARITHM and i + 1 == draft.length
+            ):
+                low = 1e-3 * high  # the link's inverse turns this pole into a zero
+            low, high = bound(gene, low, high, lows[depth + 1], highs[depth + 1])
             if low > high:
+                draft.fault = i
                 return low, high
         lows[depth], highs[depth] = low, high
         depth += 1

@@ -17,6 +17,7 @@ DEAREST_DOUBT = 0.02
 DEAREST_NAT = 0.1
 LARGEST_CORRELATION = 0.7
 LARGEST_KURTOSIS = 27.0
+SURE_DEVIATIONS = 4.0
 
 
 def parsimony(rows: int, all_rows: int, redundancy: float, targets: int) -> float:
@@ -50,3 +51,14 @@ def redundancy(residuals: Array, targets: Array) -> float:
     correlation = min(max(correlation, 0.0), LARGEST_CORRELATION)
     tails = math.sqrt(min(max(kurtosis, 3.0), LARGEST_KURTOSIS) / 3)
     return tails * (1 + correlation) / (1 - correlation)
+
+
+def has_structure(residuals: Array, X: Array) -> bool:
+    """Whether rows err to the same side as their nearest neighbours, which noise would not."""
+    ranks = np.argsort(np.argsort(X, axis=0, kind="stable"), axis=0).astype(np.int32)
+    distances = np.diag(np.full(len(X), 2**30, np.int32))
+    for column in ranks.T:
+        distances += np.abs(column[:, None] - column)
+    is_above = residuals > np.sort(residuals)[len(X) // 2]
+    agreements = 2 * np.count_nonzero(is_above == is_above[distances.argmin(axis=1)]) - len(X)
+    return bool(agreements > SURE_DEVIATIONS * math.sqrt(len(X)))

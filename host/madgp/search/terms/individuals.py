@@ -38,7 +38,7 @@ def candidate(individual: Record, table_maker: TableMaker, variable: Variables) 
     parts = map(raised, terms, [1.0] * len(terms), individual.coefficients.tolist())
     return Candidate(
         terms,
-        table_maker.target_from(link, Sum((*parts, float(individual.intercept)))),
+        table_maker.target_from(link, Sum((*parts, float(individual.intercept))), variable),
         link,
         link // TRANSFORMS,
         link % TRANSFORMS == IDENTITY,

@@ -3,11 +3,11 @@
 from madgp.backends.base import Batch
 from madgp.numerics import portable
 from madgp.numerics.compiled import Record, shared
-from madgp.numerics.random import below, chance, open_stream
+from madgp.numerics.random import below, chance, coin, open_stream
 from madgp.search.base import UNFIT
-from madgp.search.terms import rates
 from madgp.search.terms.admission import admit_all
 from madgp.search.terms.breeding import breed
+from madgp.search.terms.grafting import graft_best
 from madgp.search.terms.links import TRANSFORMS
 from madgp.search.terms.programs import write_job
 from madgp.search.terms.regression import choose_terms, start_fit
@@ -17,6 +17,8 @@ from madgp.search.terms.state import (
     AGE_FITNESS,
     BREEDING,
     FINISHED,
+    GRAFTED,
+    MAX_TERMS,
     SIZE_BINS,
     TUNING_CHILD,
     World,
@@ -30,29 +32,29 @@ from madgp_golden.program import CONSTANT, kind_of
 # In place of the first individual to be measured again, for an ordinary generation.
 EVOLVE = -1
 
-ISOLATION = 20  # generations in which a new island takes no migrants
 NEWCOMERS = 0.05  # the share of children that start a new line, under age-fitness selection
 
 # A child is tuned if it trails its island's worst by less than these nodes and this log error.
-TUNABLE_NODES, TUNABLE_LAG = 10.0, 0.3
+TUNABLE_NODES = 10.0
 TUNING_ROUNDS = 10
 FIRST_DAMPING = 0.01
 # Tuning goes on while a step promises this many nodes' worth, and a few such would let it survive.
-WORTHWHILE_GAIN, OPTIMISM = 0.7, 4.0
+WORTHWHILE_GAIN = 0.7
 
 
 @shared
 def _breed_child(workspace: Record, slot: Record, island: Record, world: World) -> None:
     stream, rules, members = workspace.editor.stream, world.rules[0], world.individuals
-    generation = world.status[0].generation
+    generation, rates = world.status[0].generation, rules.heuristics
     parent, mate = members[select(stream, island, world)], members[select(stream, island, world)]
-    if generation - island.founded >= ISOLATION and chance(stream, rates.MIGRATION):
+    is_open = generation - island.founded >= rates.isolation and not island.plain_terms
+    if is_open and chance(stream, rates.migration):
         link = island.link
         if rules.losses > 1:
             link = link % TRANSFORMS + TRANSFORMS * below(stream, rules.losses)
         bins = len(world.slots) + link * SIZE_BINS
         mate = members[bins + below(stream, SIZE_BINS)]
-        if not mate.alive or chance(stream, 0.5):
+        if not mate.alive or coin(stream):
             mate = members[below(stream, len(world.slots))]
     slot.child.alive, slot.child.link, slot.child.born = 1, island.link, parent.born
     if not parent.alive or (rules.selection == AGE_FITNESS and chance(stream, NEWCOMERS)):
@@ -74,6 +76,10 @@ def prepare(job: int, batch: Batch, world: World, remeasured: int) -> None:
     workspace, slot, island = world.workspaces[job], world.slots[job], island_of(world, job)
     tuning, link = slot.tuning, island.link
     open_stream(workspace.editor.stream, world.rules[0].seed, world.status[0].generation, job)
+    pool, draft = workspace.pool, workspace.editor
+    pool.count = pool.inherited = pool.is_loosened = 0
+    pool.site, draft.transform, draft.is_plain = -1, link % TRANSFORMS, island.plain_terms
+    workspace.regression.most_terms = island.plain_terms if island.plain_terms else MAX_TERMS
     if remeasured != EVOLVE:
         slot.phase = BREEDING
         batch.lengths[job] = 0
@@ -82,8 +88,12 @@ def prepare(job: int, batch: Batch, world: World, remeasured: int) -> None:
         individual = world.individuals[remeasured + job]
         if not individual.alive:
             return
-        admit_all(workspace.editor, workspace.pool, individual, world)
-        link = individual.link
+        link, draft.transform = individual.link, individual.link % TRANSFORMS
+        admit_all(draft, pool, individual, world)
+    elif slot.phase == GRAFTED:
+        admit_all(draft, pool, slot.child, world)
+        pool.is_loosened = 1
+        _start_tuning(slot)
     elif slot.phase == TUNING_CHILD:
         share = 1.0 if tuning.has_step else 0.0
         while not pool_step(workspace, slot.child, tuning, world, share):
@@ -93,7 +103,9 @@ def prepare(job: int, batch: Batch, world: World, remeasured: int) -> None:
         _breed_child(workspace, slot, island, world)
         if workspace.pool.is_loosened:
             _start_tuning(slot)
-    write_job(batch, job, workspace, tuning, world, link, slot.phase == TUNING_CHILD)
+    write_job(
+        batch, job, workspace, tuning, world, link, slot.phase == TUNING_CHILD or pool.site >= 0
+    )
 
 
 @shared
@@ -135,7 +147,7 @@ def _conclude_tuning(batch: Batch, job: int, world: World, island: Record) -> No
     tuning.has_step = 1
     gain = -portable.log(max(1.0 - solve_step(tuning) / tuning.residual, 1e-6))
     rival = slot.parent_fitness if child.shape == slot.parent_shape else island.worst
-    hope = fitness(child, island.parsimony) - OPTIMISM * gain
+    hope = fitness(child, island.parsimony) - rules.heuristics.optimism * gain
     worthwhile = gain > WORTHWHILE_GAIN * island.parsimony and hope < rival and not child.exact
     if worthwhile and tuning.rounds <= TUNING_ROUNDS:
         slot.phase = TUNING_CHILD
@@ -156,8 +168,14 @@ def _conclude_breeding(batch: Batch, job: int, world: World, island: Record) -> 
     hold_out(batch, job, fit, rules, child)
     slot.phase = FINISHED
     lag = fitness(child, island.parsimony) - island.worst
-    has_hope = lag < TUNABLE_NODES * island.parsimony + TUNABLE_LAG
-    if rules.tunes and has_hope and not child.exact and _has_constants(child):
+    has_hope = lag < TUNABLE_NODES * island.parsimony + rules.heuristics.tunable_lag
+    if (
+        rules.tunes
+        and has_hope
+        and not island.plain_terms
+        and not child.exact
+        and _has_constants(child)
+    ):
         _start_tuning(slot)
 
 
@@ -176,5 +194,7 @@ def conclude(job: int, batch: Batch, world: World, remeasured: int) -> None:
         slot.phase = BREEDING
     elif slot.phase == TUNING_CHILD:
         _conclude_tuning(batch, job, world, island)
+    elif workspace.pool.site >= 0:
+        slot.phase = GRAFTED if graft_best(batch, job, workspace, slot, rules) else BREEDING
     else:
         _conclude_breeding(batch, job, world, island)

@@ -6,6 +6,7 @@ order, one of that loss, and all links' errors can be compared.
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
@@ -14,19 +15,18 @@ from numpy.typing import NDArray
 
 from madgp.data.rows import Block
 from madgp.data.view import View
-from madgp.formulas.nodes import Node, call, raised
+from madgp.formulas.nodes import Node, Product, call, raised
 from madgp.numerics import portable
 from madgp.numerics.arrays import Array
 from madgp.numerics.portable import mean_of, running_total, total, variance_of
 from madgp.search.losses import Loss, RelativeLoss
-from madgp.search.problem import Problem
+from madgp.search.problem import MOST_ZEROS, Problem
 from madgp_golden.floats import to_values
 
 IDENTITY, LOGARITHM, RECIPROCAL, SQUARE, RECIPROCAL_SQUARE = range(5)
 TRANSFORMS = 5
 NAMES = ("identity", "logarithm", "reciprocal", "square", "reciprocal square")
 LINKS = 2 * TRANSFORMS  # link k is transform k mod TRANSFORMS, under the first or the second loss
-MOST_ZEROS = 0.1  # of the target; most links give such rows no weight, and so ignore them
 
 # What it takes to write the inverse.
 _OPERATORS = {
@@ -49,6 +49,23 @@ def _usual(roots: Array) -> float:
     return float(np.sort(roots)[len(roots) // 2])
 
 
+def _sign_rule(X: Array, y: Array) -> tuple[float, list[int]] | None:
+    """A sign, and the variables whose signs times that are the target's on every row."""
+    X, y = X[y != 0], y[y != 0]
+    mixed = np.flatnonzero((X < 0).any(axis=0) & (X > 0).any(axis=0)).tolist()
+    if len(y) < len(mixed) + 16:
+        return None
+    # Elimination over GF(2), on a bit for each row. Each vector knows the columns that make it up.
+    basis: list[tuple[int, set[int]]] = []
+    for name, signs in [(-1, y == y), *((j, X[:, j] < 0) for j in mixed), (-2, y < 0)]:
+        bits, names = int.from_bytes(np.packbits(signs).tobytes()), {name}
+        for other, its_names in basis:
+            if bits ^ other < bits:
+                bits, names = bits ^ other, names ^ its_names
+        basis += [(bits, names)] * (bits != 0)
+    return None if bits else (-1.0 if -1 in names else 1.0, sorted(names - {-1, -2}))
+
+
 class _Scaling(NamedTuple):
     """Brings a loss's columns to where float32 holds them, and an error to a share of variance."""
 
@@ -60,12 +77,11 @@ class _Scaling(NamedTuple):
     error_offset: float
 
     @classmethod
-    def of(cls, loss: Loss, problem: Problem) -> Self:
+    def of(cls, loss: Loss, problem: Problem, sign: float) -> Self:
         sample = problem.sample
         Y, roots = sample.Y.T, _shared_root(loss, sample)
-        sign = problem.means[0]
         if isinstance(loss, RelativeLoss):
-            unit = float(loss.level(sample._replace(weights=None))[0])
+            unit = float(np.copysign(1 / _usual(loss.root_weights(sample)[0]), sign))
         else:
             unit = float(np.copysign(np.sqrt(total(Y[0] * Y[0]) / Y.shape[1]), sign))
         if loss.is_linear:
@@ -78,11 +94,13 @@ class _Scaling(NamedTuple):
         spreads = np.sqrt(loss.variances(sample)) * ratios / root_unit
         return cls(loss, means, spreads, unit, root_unit, loss.log_size(sample))
 
-    def columns(self, transform: int, block: Block, root: Array) -> list[Array]:
+    def columns(self, transform: int, block: Block, root: Array, signed: list[int]) -> list[Array]:
         """The weight, and then the weighted targets."""
         if transform == IDENTITY:
             return [root, *((block.Y - self.means) / self.spreads).T * root]
-        y = np.maximum(block.Y[:, 0] / self.unit, 0.0)
+        y = block.Y[:, 0] / self.unit
+        if transform != RECIPROCAL:
+            y = np.maximum(y * np.sign(block.X[:, signed]).prod(axis=1), 0.0)
         if transform == LOGARITHM:
             weight, weighted_target = y, y * portable.logs(y)
         elif transform == RECIPROCAL:
@@ -118,19 +136,24 @@ class TableMaker:
     view: View
     transforms: tuple[int, ...]
     scalings: tuple[_Scaling, ...]
+    signed: list[int]  # the variables whose signs multiply to the target's
 
     @classmethod
     def of(cls, problem: Problem, operators: frozenset[str]) -> Self:
-        y, transforms = problem.sample.Y[:, 0], [IDENTITY]
+        X, y = problem.sample.X, problem.sample.Y[:, 0]
         unit = float(np.copysign(np.sqrt(total(y * y) / len(y)), problem.means[0])) or 1.0
+        rule = _sign_rule(X, y) if "abs" in operators else None
         # Noise may push a few small values across zero.
-        keeps_sign = total(np.square(np.minimum(y / unit, 0))) < 1e-4 * len(y)
-        if len(problem.means) == 1 and keeps_sign and np.ptp(y) > 3e-3 * abs(unit):
-            transforms += [k for k, ops in _OPERATORS.items() if ops | {"add", "mul"} <= operators]
+        keeps_sign = rule or total(np.square(np.minimum(y / unit, 0))) < 1e-4 * len(y)
+        sign, signed = rule or (unit, [])
+        possible = set(_OPERATORS) if keeps_sign else {RECIPROCAL} if problem.losses[1:] else set()
+        if len(problem.means) > 1 or np.ptp(y) <= 3e-3 * abs(unit):
+            possible = set()
         if np.count_nonzero(y == 0) > MOST_ZEROS * len(y):
-            transforms = [k for k in transforms if k in (IDENTITY, SQUARE)]
-        scalings = tuple(_Scaling.of(loss, problem) for loss in problem.losses)
-        return cls(problem.view, tuple(transforms), scalings)
+            possible &= {SQUARE}
+        transforms = (k for k in sorted(possible) if _OPERATORS[k] | {"add", "mul"} <= operators)
+        scalings = tuple(_Scaling.of(loss, problem, sign) for loss in problem.losses)
+        return cls(problem.view, (IDENTITY, *transforms), scalings, signed)
 
     def under(self, loss: Loss, sample: Block) -> Self:
         """With new weights for its one loss. Models of the old table are models of the new one."""
@@ -151,7 +174,9 @@ class TableMaker:
     def survey(self, link: int, sample: Block) -> LinkSurvey:
         scaling = self.scalings[link // TRANSFORMS]
         with np.errstate(all="ignore"):
-            weight, first, *_ = scaling.columns(link % TRANSFORMS, sample, scaling.root(sample))
+            weight, first, *_ = scaling.columns(
+                link % TRANSFORMS, sample, scaling.root(sample), self.signed
+            )
             counts = (weight > 1e-30 * weight.max()) & np.isfinite(weight)
             if not counts.any():
                 return LinkSurvey(1.0, 1.0, 1.0)
@@ -162,17 +187,22 @@ class TableMaker:
             return LinkSurvey(1.0, 1.0, 1.0)
         return LinkSurvey(math.sqrt(seen), math.sqrt(max(seen, whole)), constant_error)
 
-    def target_from(self, link: int, model: Node) -> Node:
+    def origin(self, link: int) -> float:
+        scaling = self.scalings[link // TRANSFORMS]
+        return (
+            float(scaling.means[0] / scaling.spreads[0]) if link % TRANSFORMS == IDENTITY else 0.0
+        )
+
+    def target_from(self, link: int, model: Node, variable: Callable[[int], Node]) -> Node:
         """The first target, given a model of what the table holds for a link."""
         scaling, transform = self.scalings[link // TRANSFORMS], link % TRANSFORMS
         if transform == IDENTITY:
-            return call(
-                "add", raised(model, 1.0, float(scaling.spreads[0])), float(scaling.means[0])
-            )
-        if transform == LOGARITHM:
-            return raised(call("exp", model), 1.0, scaling.unit)
-        exponent = {RECIPROCAL: -1.0, SQUARE: 0.5, RECIPROCAL_SQUARE: -0.5}[transform]
-        return raised(model, exponent, scaling.unit)
+            return raised(call("add", model, self.origin(link)), 1.0, float(scaling.spreads[0]))
+        signed = map(variable, self.signed if transform != RECIPROCAL else [])
+        signs = (power for x in signed for power in ((x, 1.0), (call("abs", x), -1.0)))
+        exponent = {RECIPROCAL: -1.0, SQUARE: 0.5, RECIPROCAL_SQUARE: -0.5}.get(transform)
+        inverse = (model, exponent) if exponent else (call("exp", model), 1.0)
+        return Product(scaling.unit, (inverse, *signs))
 
     def table(self, block: Block) -> NDArray[np.float32]:
         columns = [*block.X.T]
@@ -180,5 +210,5 @@ class TableMaker:
             for scaling in self.scalings:
                 root = scaling.root(block)
                 for transform in self.transforms:
-                    columns += scaling.columns(transform, block, root)
+                    columns += scaling.columns(transform, block, root, self.signed)
             return to_values(columns)

@@ -27,7 +27,8 @@ from madgp_golden.program import (
 )
 
 SPARE = TERM_OPERATORS  # the register of a derivative, and of a column on its way out
-_LONGEST_STEP = LONGEST * TERM_OPERATORS + 2  # instructions that a term or a derivative can take
+AT_SITE = SPARE - 1  # of the derivative at a graft's site; no scion is long enough to need it
+_LONGEST_STEP = (LONGEST + 4) * TERM_OPERATORS  # instructions that a term or a derivative can take
 _TIMES = int(Op.MUL)
 
 
@@ -117,17 +118,20 @@ def write_job(
     columns, derivatives = 1 + rules.targets, 0
     for term in range(pool.count):
         if batch.lengths[job] > MAX_INSTRUCTIONS - _LONGEST_STEP:
+            pool.site = pool.site if term >= pool.inherited else -1
             pool.count, pool.inherited = term, min(pool.inherited, term)
             break
         genes, length = pool.genes[term], pool.lengths[term]
+        is_scion = pool.site >= 0 and term >= pool.inherited
         _write_term(batch, job, table, genes, length, values)
         value = values[length - 1]
-        if weighted:
-            value = _write(batch, job, table, MUL, VALUE, SPARE, (value, base, ZERO, ZERO))
+        if weighted or is_scion:
+            by = operand(REGISTER, AT_SITE) if is_scion else base
+            value = _write(batch, job, table, MUL, VALUE, SPARE, (value, by, ZERO, ZERO))
         _emit(batch, job, table, value, weighted)
         pool.columns[term] = columns
         columns += 1
-        for place in range(length if derives else 0):
+        for place in range(length if derives and not is_scion else 0):
             has_room = derivatives < TUNED and batch.lengths[job] < MAX_INSTRUCTIONS // 2
             if has_room and kind_of(genes[place]) == CONSTANT:
                 slope, factor = _write_derivative(
@@ -138,5 +142,10 @@ def write_job(
                 tuning.columns[derivatives], tuning.factors[derivatives] = columns, factor
                 columns += 1
                 derivatives += 1
+        if pool.site >= 0 and term == pool.inherited - 1:
+            slope, pool.site_factor = _write_derivative(
+                batch, job, table, genes[:length], values, pool.site, base
+            )
+            _write(batch, job, table, ADD, VALUE, AT_SITE, (slope, ZERO, ZERO, ZERO))
     tuning.count = derivatives
     workspace.regression.columns = columns

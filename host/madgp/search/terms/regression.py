@@ -59,8 +59,11 @@ def start_fit(
         width = pool.widths[term] / (TAME_WIDTH * rules.spreads[link])
         reach = width * width / variance
         leverage = portable.log(reach) if reach > 1 else 0.0
-        fit.charges[term] = pool.costs[term] + pool.penalties[term] + leverage
-        fit.prices[term] = portable.exp(min(parsimony * fit.charges[term], 100.0))
+        fit.charges[term] = (
+            pool.costs[term] + pool.penalties[term] + rules.heuristics.leverage_cost * leverage
+        )
+        pole = pool.poles[term] * rules.heuristics.pole_price
+        fit.prices[term] = portable.exp(min(parsimony * fit.charges[term], 100.0) + pole)
         fit.active[term] = 0
     for term in range(min(pool.inherited, MAX_TERMS)):
         column = pool.columns[term]
@@ -91,7 +94,7 @@ def _best_move(fit: Record, pool: Record, rules: Record) -> tuple[int, int]:
                 residual -= weights[t] * matrix[i, 1 + t] * matrix[i, 1 + t] * inverse
             if residual * refund < best:
                 best, dropped, added = residual * refund, old, -1
-        elif count == MAX_TERMS:
+        elif count >= fit.most_terms:
             continue
         for new in range(pool.count):
             if fit.active[new] or pool.sizes[new] > room:

@@ -60,6 +60,12 @@ class Misses:
         residuals = self.squares.residuals(run)[0] * np.sqrt(run.row_weights)
         return evidence.redundancy(residuals, run.Y[:, 0])
 
+    def have_structure(self) -> bool:
+        block, used = self.problem.sample.pick(slice(1024)), sorted(self.squares.model.variables)
+        if not 0 < len(used) <= 12:  # among more columns no row has a near neighbour
+            return False
+        return evidence.has_structure(self.squares.residuals(block)[0], block.X[:, used])
+
     def noting_worst(self, barred: Places) -> Problem:
         """The problem, with the rows that the model misses by far among its notable ones."""
         notable = self.problem.notable

@@ -28,6 +28,8 @@ def _take_log_error(model: Record, rules: Record) -> None:
     misfit = min(model.error / rules.constant_errors[model.link], 1.0)
     error = model.error * (1.0 + misfit * rules.link_biases[model.link])
     model.log_error = unused * portable.log(error) + rules.error_offsets[model.link]
+    for term in range(model.count):
+        model.log_error += model.poles[term] * rules.heuristics.pole_price
     model.exact &= unused >= 0.7
 
 
@@ -53,7 +55,9 @@ def gather(batch: Batch, job: int, workspace: Record, rules: Record, model: Reco
             amplitude = (
                 pool.coefficients[term] * pool.widths[term] * rules.amplitude_units[model.link]
             )
-            model.cost += fit.charges[term] + portable.log(1.0 + amplitude * amplitude)
+            model.cost += fit.charges[term] + rules.heuristics.amplitude_cost * portable.log(
+                1.0 + amplitude * amplitude
+            )
     for t in range(rules.targets):
         fit.order[model.count + 1 + t] = 1 + t
     model.intercept = level * portable.power_of_two(-shifts[1])

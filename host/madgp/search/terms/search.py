@@ -1,6 +1,7 @@
 """Runs the default search's stages, generation by generation."""
 
-from dataclasses import replace
+from copy import deepcopy
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
@@ -10,17 +11,24 @@ from madgp.backends.base import Backend, Batch
 from madgp.data.rows import NOWHERE, Places, Rows
 from madgp.data.sampling import Split
 from madgp.errors import MadgpError
+from madgp.formulas.algebra import simplify
+from madgp.formulas.assembler import keeps_to
+from madgp.formulas.nodes import Column
 from madgp.formulas.operators import DEFAULT_OPERATORS
+from madgp.numerics import portable
 from madgp.numerics.compiled import source_stamp
 from madgp.search import costs, genes
-from madgp.search.base import UNFIT, Archive, Progress, Search, Snapshot
+from madgp.search.base import UNFIT, Archive, Candidate, Progress, Search, Snapshot
+from madgp.search.linear import LinearModel
 from madgp.search.problem import Problem
 from madgp.search.refit import reweighed
-from madgp.search.settings import Settings
+from madgp.search.settings import MAX_POPULATION, Settings
 from madgp.search.templates import templates
-from madgp.search.terms import evidence, individuals, jobs, residuals, state, survival
+from madgp.search.terms import evidence, heuristics, individuals, jobs, residuals, state, survival
+from madgp.search.terms.implicit import implicit_laws
 from madgp.search.terms.links import LINKS, TRANSFORMS, TableMaker
 from madgp.search.terms.mutation import functions_among
+from madgp.search.terms.proofs import ROWS, Proofs
 from madgp.search.terms.state import World
 
 SELECTIONS = {
@@ -35,13 +43,14 @@ _COUNTERS = ("generation", "improved", "operations", "rows")
 POPULATION = 64
 ISLAND_SIZE = 4
 MAX_SIZE = 120  # three times this for several targets
-GENERATIONS = 850
 # With an error this low a law may be within reach, which is worth more generations on fewer rows.
-LOW_ERROR, LOW_ERROR_GENERATIONS, LOW_ERROR_ROWS = 3e-3, 1400, 1024
-SETTLED = 450  # generations with the same champion, after which a default run stops
-
-# The first epoch's generations and rows. Each later epoch doubles the total of both.
-FIRST_EPOCH, FIRST_ROWS = 60, 256
+LOW_ERROR, CLOSE_ERROR = 3e-3, 0.05
+WIDTH_SHARE = (
+    0.8  # the population grows as this power of the effort, and the generations by the rest
+)
+FIRST_EPOCH = 60  # generations. Each later epoch doubles their total, and the rows.
+PROOF_INTERVAL = 20  # generations
+IMPLICIT_AT = (140, 980)  # each just after an epoch begins
 MARGIN, FAR_MARGIN = 0.05, 0.3  # of the boxes, in spans
 TARGET_SPAN = 6.0  # in deviations
 
@@ -55,7 +64,13 @@ class TermsSearch(Search):
             raise MadgpError(f"unknown selection {settings.selection!r}: choose from {choices}")
         self._settings, self._backend, self._engine = settings, backend, backend.engine
         self._problem = problem = Problem(rows, settings, split)
+        self._heuristics, self._proofs = heuristics.HEURISTICS, Proofs()
+        width = round(POPULATION * portable.power(settings.effort, WIDTH_SHARE) / ISLAND_SIZE)
+        population = settings.population_size or min(max(ISLAND_SIZE * width, 16), MAX_POPULATION)
+        self._depth = settings.effort * (1 if settings.population_size else POPULATION / population)
         self._operators = settings.operators or DEFAULT_OPERATORS
+        # The search keeps only the first target's coefficients.
+        self._can_prove = len(problem.means) == 1 and settings.tune_constants
         self._table_maker = TableMaker.of(problem, self._operators)
         self._rules = self._make_rules()
         self._set_link_rules()
@@ -64,10 +79,9 @@ class TermsSearch(Search):
         self._is_loaded = False
         self.generation = 0
 
-        population = settings.population_size or POPULATION
         self._status = np.zeros(1, state.STATUS)
         self._status[["error", "redundancy", "fitness"]] = 1.0, 1.0, UNFIT
-        self._status["rows"] = self._sample_size(FIRST_ROWS)
+        self._status["rows"] = self._sample_size(int(self._heuristics.first_rows))
         # Of n rows, about 2/n of new ones fall outside the range seen.
         self._box = problem.wider_box(MARGIN + 2 / problem.row_count, shrink=2)
         upload, zeros = self._engine.upload, self._engine.zeros
@@ -87,16 +101,22 @@ class TermsSearch(Search):
 
     @property
     def default_generations(self) -> int:
-        status = self._status[0]
-        most = LOW_ERROR_GENERATIONS if status.error < LOW_ERROR else GENERATIONS
-        return min(most, int(status.improved) + SETTLED)
+        status, given = self._status[0], self._heuristics
+        most = given.lawful_generations if status.error < LOW_ERROR else given.generations
+        most = min(most * self._depth, status.improved + given.settled * self._depth)
+        # What is left of a close fit is not noise, so a law may be near.
+        if status.exact or (status.has_structure and status.error < CLOSE_ERROR):
+            most = given.structured_generations * self._depth
+        return max(round(most), 1)
 
     @property
     def converged(self) -> bool:
         status = self._status[0]
         # The longer an exact model is, the likelier that a shorter one exists.
-        patience = 20 + status.nodes**2 // 4
-        return bool(status.exact and self.generation - status.improved >= patience)
+        is_settled = self.generation - status.improved >= 20 + status.nodes**2 // 4
+        if not self._can_prove:
+            return bool(status.exact and is_settled)
+        return bool(self._proofs.law and (is_settled or not status.exact))
 
     def step(self) -> Progress:
         epochs, within = divmod(self.generation, FIRST_EPOCH)
@@ -110,6 +130,8 @@ class TermsSearch(Search):
         self._engine.run(survival.survive, len(self._world.islands), self._world, int(is_new_epoch))
         self._status = self._engine.download(self._world.status)
         self.generation += 1
+        if self._can_prove and not self._proofs.law and self.generation % PROOF_INTERVAL == 0:
+            self._look_for_proof()
         if self.converged:
             self._check_all_rows()
         status = self._status[0]
@@ -127,6 +149,7 @@ class TermsSearch(Search):
         arrays = {name: self._engine.download(getattr(self._world, name)) for name in _EVOLVING}
         population, archive = np.split(arrays["individuals"], [len(self._world.slots)])
         lasting = {name: int(self._status[0][name]) for name in _COUNTERS} | {
+            "proofs": asdict(self._proofs),
             "code": source_stamp(__name__),
             "columns": self._problem.view.used.tolist(),
             "notable": self._problem.notable.tolist(),
@@ -143,6 +166,7 @@ class TermsSearch(Search):
             self._adopt(lasting)
             return
         self._status = arrays["status"].astype(state.STATUS)
+        self._proofs = Proofs(**deepcopy(lasting["proofs"]))
         self._pilot = arrays["pilot"].astype(state.INDIVIDUAL)
         self._upload(**{n: arrays[n].astype(getattr(self._world, n).dtype) for n in _EVOLVING})
         self._reweigh()
@@ -166,10 +190,20 @@ class TermsSearch(Search):
         self._upload(individuals=members, islands=islands)
         self._renew(True)
 
+    def _archived(self) -> NDArray[Any]:
+        return self._engine.download(self._world.individuals)[len(self._world.slots) :]
+
     def _archive(self, problem: Problem) -> Archive:
-        archive = self._engine.download(self._world.individuals)[len(self._world.slots) :]
         reading = self._table_maker, problem.view.written
-        candidates = [individuals.candidate(e, *reading) for e in individuals.undominated(archive)]
+        candidates = [
+            individuals.candidate(e, *reading) for e in individuals.undominated(self._archived())
+        ]
+        if self._proofs.law:
+            law = self._proofs.formula(problem.variables, problem.view.written)
+            least = min(each.log_error for each in candidates)
+            candidates.append(
+                Candidate((), law, -1, len(problem.losses) - 1, False, least, 0, True)
+            )
         problem = problem.in_users_columns(self._box)
         if problem.losses[0].needs_pilot:
             problem = reweighed(problem, individuals.as_it_stands(self._champion()[0], *reading))
@@ -194,13 +228,30 @@ class TermsSearch(Search):
         before = int(status.rows), len(self._problem.notable)
         misses = self._misses(champion)
         status.redundancy = misses.redundancy()
+        status.has_structure = status.error < 0.5 and misses.have_structure()
         self._note(misses, self._problem.held)
-        if status.error >= LOW_ERROR or status.rows < LOW_ERROR_ROWS:
+        is_close = status.error < LOW_ERROR
+        # More rows help only to see through noise.
+        if not is_close or (
+            status.rows < self._heuristics.lawful_rows and not status.has_structure
+        ):
             status.rows = self._sample_size(2 * int(status.rows))
         is_new = before != (status.rows, len(self._problem.notable))
         if self._problem.losses[0].needs_pilot:
             self._pilot, is_new = champion, True
         self._renew(is_new)
+
+    def _look_for_proof(self) -> None:
+        status, problem, proofs = self._status[0], self._problem, self._proofs
+        if status.exact:
+            proofs.examine(proofs.untried(self._archived(), self._table_maker), problem, self._box)
+        is_due = self.generation in IMPLICIT_AT and (status.exact or status.has_structure)
+        is_due |= self.generation == IMPLICIT_AT[0] and problem.row_count < 100
+        if is_due and not proofs.law and self._heuristics.implicit:
+            model = individuals.candidate(self._champion()[0], self._table_maker, Column).whole
+            X, Y, _ = problem.sample.pick(slice(ROWS))
+            laws = implicit_laws(simplify(model), X, Y[:, 0])
+            proofs.examine((f for f in laws if keeps_to(f, self._operators)), problem, self._box)
 
     def _check_all_rows(self) -> None:
         """A law that fits the sample must fit every row, held ones too, or the search goes on."""
@@ -208,13 +259,18 @@ class TermsSearch(Search):
         self._note(self._misses(self._champion()), NOWHERE)
         if len(self._problem.notable) > before:
             self._status["exact"], self._status["improved"] = 0, self.generation
+            self._proofs = Proofs()
             self._renew(True)
 
     def _misses(self, champion: NDArray[Any]) -> residuals.Misses:
         best = champion[0]
         loss, rows = self._problem.losses[best.link // TRANSFORMS], int(self._status[0].rows)
         model = individuals.as_it_stands(best, self._table_maker)
-        return residuals.Misses.of(self._problem, rows, model, loss, float(best.error))
+        error = float(best.error)
+        if self._proofs.law:
+            law = self._proofs.formula(self._problem.variables)
+            model, error = LinearModel((law,), np.array([[0.0], [1.0]])), min(error, 1e-9)
+        return residuals.Misses.of(self._problem, rows, model, loss, error)
 
     def _note(self, misses: residuals.Misses, barred: Places) -> None:
         if self._status[0].rows < self._problem.row_count:
@@ -267,7 +323,7 @@ class TermsSearch(Search):
         rules.operators = genes.those(lambda operator: operator.name in self._operators)
         functions = functions_among(self._operators)
         rules.function_count, rules.functions[: len(functions)] = len(functions), functions
-        array["templates"] = templates()
+        array["templates"], array["heuristics"] = templates(), tuple(self._heuristics)
         rules.selection = SELECTIONS[settings.selection]
         rules.tunes = settings.tune_constants
         rules.targets, rules.losses = len(problem.means), len(problem.losses)
@@ -289,7 +345,10 @@ class TermsSearch(Search):
                 whole / seen,
             )
             rules.error_offsets[link] = table_maker.error_offset(link)
-            rules.constant_errors[link] = constant_error
+            rules.constant_errors[link], rules.origins[link] = (
+                constant_error,
+                table_maker.origin(link),
+            )
             rules.link_biases[link] = max(true_error / constant_error - 1, 0.0)
 
     def _make_islands(self, population: int) -> NDArray[Any]:

@@ -8,20 +8,21 @@ from madgp.numerics.compiled import FLOAT, INT, Record, record, shared
 from madgp.numerics.random import STREAM
 from madgp.search.base import UNFIT
 from madgp.search.templates import SCRATCH_REGISTERS, TEMPLATES
+from madgp.search.terms.heuristics import Heuristics
 from madgp.search.terms.links import LINKS, TRANSFORMS
-from madgp.search.terms.rates import NEW_TERMS
 from madgp_golden.moments import GROUPS
 from madgp_golden.program import REGISTERS
 
-TERM_GENES = 31
+TERM_GENES = 41
 TERM_OPERATORS = REGISTERS - SCRATCH_REGISTERS - 1  # each has a register of its own
 MAX_TERMS = 32
+NEW_TERMS = 10  # in a pool; 20 found no more
 POOL_SIZE = MAX_TERMS + NEW_TERMS
 TUNED = 20  # constants that one step can tune
 TERM_COLUMNS = max(POOL_SIZE, MAX_TERMS + TUNED)  # of one job, whether it breeds or tunes
 MAX_COLUMNS = 1 + MAX_TARGETS + TERM_COLUMNS
 MAX_INSTRUCTIONS = 1024
-DRAFT_GENES = 128
+DRAFT_GENES = 4 * TERM_GENES + 8
 MAX_DRAWS = 256
 SIZE_BINS = 40  # sizes for which the archive keeps the best model of each link
 
@@ -35,6 +36,7 @@ def _terms(count: int) -> dict[str, object]:
         "costs": (FLOAT, count),  # what parsimony charges for each, in nodes
         "widths": (FLOAT, count),  # of the interval over the box
         "penalties": (FLOAT, count),  # what it charges on top, for rapid bends and nearby poles
+        "poles": (INT, count),  # 1 if intervals cannot show it to be finite over the box
         "coefficients": (FLOAT, count),  # for the first target
         "genes": (INT, (count, TERM_GENES)),
     }
@@ -59,6 +61,11 @@ INDIVIDUAL = record(
 EDITOR = record(
     stream=STREAM,
     length=INT,
+    is_plain=INT,
+    transform=INT,  # of the link that it is for
+    takes_poles=INT,  # whether a term may be unsafe over the box
+    fault=INT,  # the place at which the subtree last bounded is unsafe
+    folds=INT,  # how many roots in it may take a negative number
     roughness=FLOAT,  # how many times over the subtree last bounded bends within the box
     genes=(INT, DRAFT_GENES),
     saved=(INT, DRAFT_GENES),
@@ -73,7 +80,14 @@ EDITOR = record(
 )
 
 # The terms of one job. The first `inherited` start in the model.
-POOL = record(inherited=INT, is_loosened=INT, columns=(INT, POOL_SIZE), **_terms(POOL_SIZE))
+POOL = record(
+    inherited=INT,
+    is_loosened=INT,
+    site=INT,  # where in the last of those the others are to be grafted, or −1
+    site_factor=FLOAT,  # the derivative there is its column times this
+    columns=(INT, POOL_SIZE),
+    **_terms(POOL_SIZE),
+)
 
 # The constants being tuned, and the Gauss-Newton equations at the best values so far.
 TUNING = record(
@@ -95,6 +109,7 @@ TUNING = record(
 
 REGRESSION = record(
     columns=INT,
+    most_terms=INT,
     residual=FLOAT,
     floor=FLOAT,
     target_weights=(FLOAT, MAX_TARGETS),
@@ -109,7 +124,7 @@ REGRESSION = record(
 )
 
 # A slot makes one child at a time: it breeds in one generation, and may tune in the next few.
-BREEDING, TUNING_CHILD, FINISHED = range(3)
+BREEDING, GRAFTED, TUNING_CHILD, FINISHED = range(4)
 SLOT = record(phase=INT, parent_shape=INT, parent_fitness=FLOAT, child=INDIVIDUAL, tuning=TUNING)
 
 # What a slot needs only within one generation.
@@ -120,6 +135,7 @@ ISLAND = record(
     last=INT,
     link=INT,
     founded=INT,
+    plain_terms=INT,  # if not 0, it breeds only so many terms, and only plain ones
     improved=INT,  # the last generation in which it gained
     surcharge=FLOAT,  # what it adds to the rules' parsimony
     parsimony=FLOAT,
@@ -145,6 +161,7 @@ RULES = record(
     columns=(INT, LINKS),  # where each link's weight stands in the table, before its targets
     amplitude_units=(FLOAT, LINKS),  # one over the span of each link's target
     spreads=(FLOAT, LINKS),  # how much wider that is than the weights make it seem
+    origins=(FLOAT, LINKS),  # what centring took from each link's target
     constant_errors=(FLOAT, LINKS),
     link_biases=(FLOAT, LINKS),  # the share by which a constant's true error exceeds that
     error_offsets=(FLOAT, LINKS),  # with these, log errors under two losses can be compared
@@ -153,6 +170,7 @@ RULES = record(
     parsimony=FLOAT,  # the rise in log error that one node must save
     column_cost=FLOAT,
     templates=TEMPLATES,
+    heuristics=record(**dict.fromkeys(Heuristics._fields, FLOAT)),
 )
 
 STATUS = record(
@@ -164,6 +182,7 @@ STATUS = record(
     rows=INT,  # in this epoch's sample
     nodes=INT,
     exact=INT,
+    has_structure=INT,  # whether the champion's residuals are more than noise
     redundancy=FLOAT,  # see evidence.py
     error=FLOAT,
     fitness=FLOAT,
@@ -205,6 +224,7 @@ def append_term(to: Record, source: Record, term: int) -> None:
     to.costs[place] = source.costs[term]
     to.widths[place] = source.widths[term]
     to.penalties[place] = source.penalties[term]
+    to.poles[place] = source.poles[term]
     to.coefficients[place] = source.coefficients[term]
     for i in range(source.lengths[term]):
         to.genes[place, i] = source.genes[term, i]

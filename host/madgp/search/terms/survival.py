@@ -11,12 +11,8 @@ from madgp.search.terms.links import IDENTITY, TRANSFORMS
 from madgp.search.terms.selection import displaced
 from madgp.search.terms.state import BREEDING, FINISHED, SIZE_BINS, World, copy_individual, fitness
 
-# An island starts afresh after this many generations without gaining a node's worth.
-PATIENCE, LEADER_PATIENCE = 25, 60
 LEADING_NODES = 3.0
-ANY_LINK = 0.7  # how often a new island draws its link; otherwise it fits the target as it is
-LIKELIER_LOSS = 0.75  # how often it takes the loss of the best model so far
-SURCHARGE, SURCHARGED_ERROR = 0.01, 0.02
+SURCHARGED_ERROR = 0.02
 
 
 @shared
@@ -89,18 +85,20 @@ def _restart(index: int, island: Record, world: World) -> None:
     rules, status, stream = world.rules[0], world.status[0], island.stream
     open_stream(stream, rules.seed, status.generation, len(world.slots) + index)
     loss = _likelier_loss(rules, status)
-    is_other = rules.losses > 1 and not chance(stream, LIKELIER_LOSS)
+    is_other = rules.losses > 1 and not chance(stream, rules.heuristics.likelier_loss)
     first = (1 - loss if is_other else loss) * TRANSFORMS
     island.link = first + IDENTITY
-    if chance(stream, ANY_LINK):
+    if chance(stream, rules.heuristics.any_link):
         island.link = first + rules.transforms[below(stream, rules.transform_count)]
         rival = first + rules.transforms[below(stream, rules.transform_count)]
         if status.link_fitness[rival] < status.link_fitness[island.link]:
             island.link = rival
     # Where little noise is left, long approximations crowd out the short law unless size is dear.
-    dearest = SURCHARGE * max(portable.log(SURCHARGED_ERROR / status.error), 0.0)
+    dearest = rules.heuristics.surcharge * max(portable.log(SURCHARGED_ERROR / status.error), 0.0)
     island.surcharge = dearest * uniform(stream)
     island.parsimony = rules.parsimony + island.surcharge
+    is_plain = status.error < SURCHARGED_ERROR and chance(stream, rules.heuristics.plain_islands)
+    island.plain_terms = 1 + below(stream, 3) if is_plain else 0
     island.founded = island.improved = status.generation
     island.best = island.worst = UNFIT
     for place in range(island.first, island.last):
@@ -126,5 +124,6 @@ def survive(index: int, world: World, is_new_epoch: int) -> None:
         island.improved, island.best = status.generation, best
     island.worst = worst
     is_leader = best <= status.fitness + LEADING_NODES * rules.parsimony
-    if status.generation - island.improved > (LEADER_PATIENCE if is_leader else PATIENCE):
+    patience = rules.heuristics.leader_patience if is_leader else rules.heuristics.patience
+    if status.generation - island.improved > patience:
         _restart(index, island, world)

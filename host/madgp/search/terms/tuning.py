@@ -10,7 +10,7 @@ from madgp.numerics.linear_algebra import eliminate, substitute
 from madgp.search.base import UNFIT
 from madgp.search.genes import constant_gene, constant_of
 from madgp.search.terms.admission import check_interval
-from madgp.search.terms.draft import push_range
+from madgp.search.terms.draft import push_term
 from madgp.search.terms.state import World, append_term
 
 
@@ -58,9 +58,9 @@ def solve_step(tuning: Record) -> float:
 
 @shared
 def pool_step(workspace: Record, child: Record, tuning: Record, world: World, share: float) -> bool:
-    """Pool the child's terms after a share of the step. False if one is then unsafe."""
+    """Pool the child's terms after a share of the step. False if one then gains a pole."""
     pool, draft = workspace.pool, workspace.editor
-    pool.count = pool.is_loosened = 0
+    pool.count = 0
     for term in range(child.count):
         append_term(pool, child, term)
     pool.inherited = pool.count
@@ -70,7 +70,7 @@ def pool_step(workspace: Record, child: Record, tuning: Record, world: World, sh
         pool.genes[term, place] = constant_gene(constant_of(pool.genes[term, place]) + step)
         if a + 1 == tuning.count or tuning.terms[a + 1] != term:
             draft.length = 0
-            push_range(draft, pool.genes[term], 0, pool.lengths[term])
-            if not check_interval(draft, pool, term, world):
+            push_term(draft, pool, term)
+            if not check_interval(draft, pool, term, world) or pool.poles[term] > child.poles[term]:
                 return False
     return True
