@@ -130,6 +130,7 @@ def fit(
         str, _search("auto sets aside far rows that nothing explains; or keep.")
     ] = "auto",
     validate: Annotated[bool, _search("Estimate the score on fresh rows.")] = True,
+    effort: Annotated[float, _search("Multiplies the search's work.")] = 1.0,
     generations: Annotated[int | None, _search("How many in all.")] = None,
     population_size: Annotated[int | None, _search("Formulas in a generation.")] = None,
     max_size: Annotated[int | None, _search("The most nodes in a formula.")] = None,
@@ -171,6 +172,7 @@ def fit(
     if task == "classify":
         estimator = M5GPClassifier(class_weight="balanced" if balanced else None)
     estimator.set_params(
+        effort=effort,
         generations=generations,
         population_size=population_size,
         max_size=max_size,

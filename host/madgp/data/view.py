@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from madgp.data.rows import Block
-from madgp.formulas.nodes import Column, Node, raised
+from madgp.formulas.nodes import Column, Node, Sum, raised
 from madgp.numerics.arrays import Array
 
 LARGEST_OFFSET = 256.0  # in spans; a column further from zero is shifted
@@ -40,7 +40,9 @@ class Conditioning:
     def seen(self, column: Column) -> Node:
         """The converse."""
         plain, scale = Column(column.position), float(self.scales[column.position])
-        return plain if scale == 1 else raised(plain, 1.0, 1 / scale)
+        offset = float(self.shifts[column.position]) - column.shift
+        seen = plain if scale == 1 else raised(plain, 1.0, 1 / scale)
+        return Sum((seen, offset)) if offset else seen
 
 
 def condition(lows: Array, highs: Array) -> Conditioning:

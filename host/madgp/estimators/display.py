@@ -12,13 +12,14 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from madgp.search.base import Progress
-from madgp.search.running import Report
+from madgp.search.running import UNTIL_STOPPED, Report
 
 _LINE_SECONDS = 2.0
 
 
 def _status(now: Progress, planned: int) -> str:
-    return f"generation {now.generation}/{planned}, size {now.size}, error {now.error:.3g}"
+    total = "" if planned == UNTIL_STOPPED else f"/{planned}"
+    return f"generation {now.generation}{total}, size {now.size}, error {now.error:.3g}"
 
 
 @contextmanager

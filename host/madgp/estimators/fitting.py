@@ -1,5 +1,6 @@
 """One fit from end to end: prepare the rows, search, finish and validate."""
 
+import math
 import time
 import warnings
 from dataclasses import replace
@@ -26,7 +27,7 @@ from madgp.numerics.arrays import Array
 from madgp.numerics.portable import variance_of
 from madgp.search import templates
 from madgp.search.base import Progress, Search
-from madgp.search.running import Clock, HurriedRows, Report, Stop, run
+from madgp.search.running import UNTIL_STOPPED, Clock, HurriedRows, Report, Stop, run
 
 EXACT_ERROR = 1e-10
 
@@ -89,7 +90,9 @@ class Fit:
             keep = partial(self._keep_state, search)
             must_stop = partial(self._must_stop, search, time.monotonic(), search.generation)
             save = keep if parameters.checkpoint is not None else None
-            self.stop = run(search, self.progress, parameters.generations, must_stop, report, save)
+            fills_time = self._clock.deadline < math.inf
+            generations = parameters.generations or (UNTIL_STOPPED if fills_time else None)
+            self.stop = run(search, self.progress, generations, must_stop, report, save)
             clock.has_model = True
             if self._keeps_state:
                 keep()

@@ -6,19 +6,20 @@ from itertools import islice
 import numpy as np
 
 from madgp.finishing.description import describe
-from madgp.finishing.polish import LAWFUL_ERROR, Polisher
-from madgp.finishing.rewrites import expanded, factored, rescaled, unfolded
+from madgp.finishing.polish import Polisher
+from madgp.finishing.rewrites import expanded, factored, respelt, unfolded, with_offset_columns
 from madgp.formulas.algebra import add, printed_size, simplify, terms_of, weighted_sum
 from madgp.formulas.assembler import keeps_to
 from madgp.formulas.nodes import Node
 from madgp.search.base import Archive, Candidate
+from madgp.search.descent import LAWFUL_ERROR
 from madgp.search.linear import LinearModel
 from madgp.search.terms.evidence import DEAREST_NAT
 
 # How many are polished, besides the best of each link that comes close. Where rows are few,
 # polishing is quick and the search's ranking is unsure.
 POLISHED, POLISHED_ON_FEW_ROWS, FEW_ROWS = 4, 24, 100
-MOST_RESCALED = 4
+MOST_RESPELT = 12
 NUDGE = 1.1e-3  # a new intercept starts as this share of the least target
 CLOSE, CLOSE_NATS = 0.7, 8.0  # in log error, and on top of that
 
@@ -77,13 +78,14 @@ def linear_models(archive: Archive, threads: int) -> list[list[LinearModel]]:
             return [form]
         if (fit := polishers[loss].finish(form)) is None:
             return []
-        others = [expanded(fit.model)]
+        others = [expanded(fit.model), with_offset_columns(fit.model, problem)]
         if not candidate.is_linear and not candidate.is_exact:
             others.append(add(fit.model, nudge - terms_of(fit.model)[1]))
         fits = [fit, *filter(None, map(polishers[loss].finish, filter(None, others)))]
         if fit.error < LAWFUL_ERROR and _rank(candidate, archive) <= leading:
             forms = [*dict.fromkeys(factored(each.model) for each in fits)]
-            forms += islice(rescaled(min(forms, key=printed_size)), MOST_RESCALED)
+            respellings = dict.fromkeys(islice(respelt(min(forms, key=printed_size)), MOST_RESPELT))
+            forms += sorted(respellings, key=printed_size)[:POLISHED]
             new = (form for form in forms if all(form != each.model for each in fits))
             fits += filter(None, map(polishers[loss].finish, list(new)))
         return [each.model for each in fits]

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from madgp.formulas.algebra import printed_size, terms_of
-from madgp.formulas.nodes import Column, Factors, Function, Node
+from madgp.formulas.nodes import Column, Factors, Function, Node, numbers_of
 from madgp.formulas.operators import OPERATORS
 from madgp.formulas.simple_numbers import SIMPLE_NUMBERS
 from madgp.formulas.tape import Tape
@@ -59,7 +59,9 @@ class _Pricer:
         if operator.period:
             turns = float(np.ptp(Tape(args).columns(self._X))) / operator.period
             # The more turns there are, the more frequencies could have fitted by chance.
-            cost += portable.log(min(turns, 1e6)) if turns >= 1 else costs.UNSEEN_CYCLE
+            is_fitted = any(2 * number % 1 for number in numbers_of(args[0]))
+            unseen = costs.UNSEEN_CYCLE if is_fitted else costs.PLAIN_NUMBER
+            cost += portable.log(min(turns, 1e6)) if turns >= 1 else unseen
         return cost
 
     def _product(self, factors: Factors, coefficient: float) -> float:

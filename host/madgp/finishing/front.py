@@ -13,7 +13,7 @@ from madgp.formulas.tape import Tape
 from madgp.numerics import portable
 from madgp.search import costs
 from madgp.search.base import Archive
-from madgp.search.descent import POLE_GAIN
+from madgp.search.descent import pole_gain
 from madgp.search.linear import LinearModel
 from madgp.search.losses import NEGLIGIBLE_ERROR, Loss
 from madgp.search.problem import Problem
@@ -71,9 +71,11 @@ def _finalists(models: list[LinearModel], archive: Archive, loss: Loss) -> list[
     )
     nats = np.array([d.cost for d in descriptions]) + (0.0 if loss.is_linear else costs.OTHER_LOSS)
     scores = unused * portable.logs(pooled) + loss.log_size(problem.sample)
-    have_poles = np.array([not Tape(fit.terms).is_safe(problem.box) for fit in fits])
-    scores += archive.parsimony * (nats + costs.POLE * have_poles)
-    scores += portable.log(POLE_GAIN) * have_poles
+    scores += archive.parsimony * nats
+    for k, fit in enumerate(fits):
+        gain = pole_gain(fit.error, problem.effective_rows)
+        if gain > 1 and not Tape(fit.terms).is_safe(problem.box):
+            scores[k] += portable.log(gain) + archive.parsimony * costs.POLE
     models = [
         fit._replace(size=description.size, error=noise.added_to(fit.error))
         for fit, description in zip(fits, descriptions, strict=True)

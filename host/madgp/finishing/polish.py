@@ -10,12 +10,10 @@ from madgp.formulas.simple_numbers import SIMPLE_NUMBERS
 from madgp.numerics import portable
 from madgp.numerics.arrays import Array
 from madgp.numerics.linear_algebra import hold_at_zero, regressed
-from madgp.search.descent import Descent, Fit, substituted
+from madgp.search.descent import LAWFUL_ERROR, Descent, Fit, pole_gain, substituted
 from madgp.search.losses import Loss
 from madgp.search.problem import Problem
 
-# Below this error a table may well follow a law, so a simple number gets the benefit of the doubt.
-LAWFUL_ERROR = 0.01
 SNAPPING_ROUNDS = 5
 
 _SIMPLE_VALUES = np.array(list(SIMPLE_NUMBERS))
@@ -92,6 +90,8 @@ class Polisher:
             if length <= len(stages) and stages:
                 values, spent = stages[length - 1]
                 trial = self._descend(simplify(substituted(fit.model, fit.constants, values)))
+                if trial and fit.is_safe > trial.is_safe and pole_gain(error, rows) > 1:
+                    continue
                 if trial and (trial.error - fit.error) / error * (rows - count) < spent + patience:
                     return trial
         return None

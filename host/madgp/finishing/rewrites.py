@@ -6,23 +6,37 @@ They take bases to be positive, so each is only a guess, to be polished and judg
 import itertools
 from collections.abc import Iterator
 
+import numpy as np
+
 from madgp.formulas.algebra import add, multiply, raise_number, scaled, simplify, term, terms_of
 from madgp.formulas.nodes import (
+    Column,
     Factors,
     Function,
     Node,
     Product,
     Sum,
+    call,
     children,
+    columns_of,
+    map_columns,
+    negated,
     raised,
     rewrite,
     walk,
 )
 from madgp.formulas.operators import OPERATORS
+from madgp.formulas.parsing import applied
 from madgp.formulas.tape import Tape
 from madgp.numerics.arrays import Array
+from madgp.search.problem import Problem
 
 MOST_EXPANDED = 10  # terms
+_KINKS = {
+    "abs": "2*max(a, 0) - a",
+    "max": "(a + b + abs(a - b))/2",
+    "min": "(a + b - abs(a - b))/2",
+}
 
 
 def _summands(x: Node) -> tuple[Node, ...]:
@@ -78,9 +92,13 @@ def factored(x: Node) -> Node:
 
 
 def unfolded(x: Node, X: Array) -> Node:
-    """Without abs, min or max where one side serves every row."""
+    """Without abs, min or max where one side serves every row, and without powers of a flag."""
+    flags = {Column(j) for j in columns_of([x]) if (X[:, j] * X[:, j] == X[:, j]).all()}
 
     def rule(node: Node) -> Node:
+        if isinstance(node, Product):
+            factors = ((base, 1.0 if base in flags and p > 0 else p) for base, p in node.factors)
+            return Product(node.coefficient, tuple(factors))
         if not isinstance(node, Function) or OPERATORS[node.name].degree != 1:
             return node
         sides = (*node.args, raised(node.args[0], 1.0, -1.0))[:2]
@@ -89,13 +107,30 @@ def unfolded(x: Node, X: Array) -> Node:
             (s for s, own in zip(sides, columns, strict=True) if (own == whole).all()), node
         )
 
-    return simplify(rewrite(x, rule))
+    return simplify(rewrite(simplify(x), rule))
 
 
-def rescaled(x: Node) -> Iterator[Node]:
-    """With the constant of one inner sum, or its first coefficient, made 1."""
-    for inner in dict.fromkeys(each for each in walk(*children(x)) if isinstance(each, Sum)):
-        terms, constant = terms_of(inner)
-        for unit in {abs(constant) or abs(terms[-1][1]), abs(terms[0][1])} - {1.0}:
-            other = raised(scaled(inner, 1.0, unit), 1.0, unit)
-            yield simplify(rewrite(x, lambda node: other if node == inner else node))  # noqa: B023
+def _replaced(x: Node, old: Node, new: Node) -> Node:
+    return simplify(rewrite(x, lambda node: new if node == old else node))
+
+
+def respelt(x: Node) -> Iterator[Node]:
+    """With one kink written in the other way, or one inner sum over one of its parts."""
+    for node in dict.fromkeys(walk(x)):
+        if isinstance(node, Function) and node.name in _KINKS:
+            yield _replaced(x, node, applied(_KINKS[node.name], node.args))
+        for part in node.parts if isinstance(node, Sum) and node != x else ():
+            unit = scaled(part, -1.0) if negated(part) else part
+            rest = add(*(multiply((each, 1.0), (unit, -1.0)) for each in children(node)))
+            yield _replaced(x, node, call("mul", unit, rest))
+
+
+def with_offset_columns(x: Node, problem: Problem) -> Node | None:
+    """Times a slight power of each column that the search saw only less its offset."""
+    shifted = np.flatnonzero(problem.conditioning.shifts > 0).tolist()
+    if not 0 < len(shifted) <= 3 or isinstance(x, float):
+        return None
+    middle = problem.sample.X[0].tolist()
+    still = map_columns(x, lambda c: middle[c.position] - c.shift if c.position in shifted else c)
+    powers = ((raised(Column(j), 1.0, 1 / middle[j]), 1e-3 * (2 + j)) for j in shifted)
+    return multiply((simplify(still), 1.0), *powers)

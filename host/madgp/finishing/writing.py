@@ -1,28 +1,40 @@
 """Writes a front's models out, as formulas and as programs. Every back end gives the same."""
 
 from functools import cache, partial
+from itertools import starmap
 
 import numpy as np
 
 from madgp.backends.core import Core
+from madgp.data.sampling import sample_order
 from madgp.finishing.formula import Finished
 from madgp.finishing.front import Front, front_with
 from madgp.finishing.rounding import FLOAT64_NOISE, shortened, without_dust
 from madgp.formulas.algebra import simplify, term
 from madgp.formulas.assembler import lowered
-from madgp.formulas.nodes import Column, Function, Node, Product, call, values
+from madgp.formulas.nodes import (
+    Column,
+    Function,
+    Node,
+    Product,
+    call,
+    rewrite,
+    values,
+    with_children,
+)
 from madgp.formulas.operators import OPERATORS
 from madgp.formulas.parsing import applied
 from madgp.formulas.tape import Tape
 from madgp.numerics.arrays import Array
 from madgp.search.linear import LinearModel
-from madgp.search.losses import RelativeLoss
+from madgp.search.losses import NEGLIGIBLE_ERROR, RelativeLoss
 from madgp.search.refit import Columns, Refitter
 from madgp_golden.recipe import PrimitiveSet
 
 SAMPLE_ROWS = 4096
 _SAMPLE_CELLS = 2**22
 _ROUNDING_ROWS = 512
+_MIXED_ROWS = 2048
 _FEATURE_SHARE = 1e-6  # of its range, by which a feature may move for the sake of fewer digits
 
 
@@ -57,6 +69,21 @@ def _with_rules(node: Node, X: Array) -> tuple[Node, Array]:
     return call("saturate", node) if np.abs(found).max() > 1e304 else node, np.nan_to_num(found)
 
 
+def _folded(formula: Node, X: Array) -> Node:
+    """With the magnitude under each root that one of these rows would make negative."""
+
+    def fold(base: Node, power: float) -> Node:
+        is_negative = power % 1 == 0.5 and Tape([base]).columns(X).min() < 0
+        return call("abs", base) if is_negative else base
+
+    def rule(node: Node) -> Node:
+        return (
+            with_children(node, starmap(fold, node.factors)) if isinstance(node, Product) else node
+        )
+
+    return rewrite(formula, rule)
+
+
 def written_out(formula: Node, X: Array) -> Node:
     """The normal form, with each rule for special values that these rows rely on."""
     box = np.array([X.min(axis=0), X.max(axis=0)])
@@ -73,6 +100,14 @@ class Writer:
         self.sample = self.problem.raw.first(count)
         self.box = np.array([self.sample.X.min(axis=0), self.sample.X.max(axis=0)])
         self._written = cache(partial(written_out, X=self.sample.X))
+        # Fresh rows may combine their cells anew, and only an exact law can rule that out.
+        X = self.sample.X[np.arange(_MIXED_ROWS) % len(self.sample.X)]
+        mixed = np.array([x[sample_order(len(x), len(x), j)] for j, x in enumerate(X.T)]).T
+        self._folded = cache(partial(_folded, X=np.ascontiguousarray(mixed)))
+
+    def _terms(self, model: LinearModel) -> list[Node]:
+        is_exact = model.error < NEGLIGIBLE_ERROR
+        return [self._written(term if is_exact else self._folded(term)) for term in model.terms]
 
     def as_deployed(self, terms: list[Node]) -> Columns:
         if self._primitives is None:
@@ -92,7 +127,7 @@ class Writer:
     def features(self, model: LinearModel) -> Finished:
         """With the model's terms as its outputs."""
         terms, X = bare(model).terms, self.sample.X[:_ROUNDING_ROWS]
-        formulas = list(map(self._written, terms))
+        formulas = self._terms(bare(model))
         centres, spreads = spans(values(formulas, X).T)
         noises = np.outer(_FEATURE_SHARE * spreads, np.ones(len(X)))
         return Finished(
@@ -109,7 +144,7 @@ class Writer:
         X, Y, _ = block = self.sample.pick(slice(_ROUNDING_ROWS))
         solution, terms = (
             model.numbers * self.problem.view.target_units,
-            map(self._written, model.terms),
+            self._terms(model),
         )
         written = model._replace(terms=tuple(terms))
         formulas = []

@@ -66,7 +66,7 @@ def _individuals(individuals: NDArray[Any]) -> list[Json]:
 
 def checkpoint_from_version_1(header: Json, arrays: dict[str, Any]) -> tuple[Json, Snapshot]:
     """It held the search's raw records. That search has seen every row, so none is held out."""
-    identity = header["identity"] | {"loss": "auto", "outliers": "auto"}
+    identity = header["identity"] | {"loss": "auto", "outliers": "auto", "effort": 1.0}
     recipes = _recipes(identity.pop("primitives"))
     (status,) = arrays["status"]
     lasting = {name: status[name].item() for name in status.dtype.names if not status[name].ndim}

@@ -18,7 +18,15 @@ from madgp.search.losses import Loss
 
 STEPS = 16
 ROUNDING_ERROR = 1e-29  # of float64
-POLE_GAIN = 4.0  # the rows show a pole if it divides the error by this
+# Below this error a table may well follow a law, whose poles and simple numbers are then believed.
+LAWFUL_ERROR = 0.01
+LAWFUL_ROWS = 50
+POLE_GAIN = 4.0
+
+
+def pole_gain(error: float, rows: int) -> float:
+    """By how much a pole in the box must divide the error, for the rows to show it."""
+    return 1.0 if error < LAWFUL_ERROR and rows >= LAWFUL_ROWS else POLE_GAIN
 
 
 class Fit(NamedTuple):
@@ -27,6 +35,7 @@ class Fit(NamedTuple):
     units: Array  # of their steps
     products: Array  # of their derivatives and the residual
     error: float
+    is_safe: bool
 
 
 def substituted(model: Node, old: Array, new: Array) -> Node:
@@ -56,12 +65,15 @@ class Descent:
                 break
             tape.numbers[steps] = best + swept[:count, -1] * units
             is_safe, trial = tape.is_safe(self._box), self._measure(tape, units)
-            if trial[1] * (POLE_GAIN if was_safe > is_safe else 1.0) < error:
+            if (
+                trial[1] * (pole_gain(error, len(self.sample.X)) if was_safe > is_safe else 1.0)
+                < error
+            ):
                 (products, error), best, was_safe = trial, tape.numbers[steps], is_safe
                 damping /= 30
             else:
                 damping = max(30 * damping, 1e-6)
-        return Fit(substituted(model, start, best), best, units, products, error)
+        return Fit(substituted(model, start, best), best, units, products, error, was_safe)
 
     def _measure(self, tape: Tape, units: Array) -> tuple[Array, float]:
         def stack(block: Block) -> list[tuple[Array, Array | None]]:

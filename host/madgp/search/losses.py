@@ -91,13 +91,14 @@ class RelativeLoss(Loss):
         sizes = [np.sort(np.append(np.abs(y[y != 0]), np.abs(y).max() or 1.0)) for y in Y]
         keep_sign = (Y > 0).all(axis=1) | (Y < 0).all(axis=1)
         floors = [
-            s[0] / 4096 if k else s[len(s) // 10] for s, k in zip(sizes, keep_sign, strict=True)
+            s[0] / 4096 if k else s[len(s) // 10]
+            for s, k in zip(sizes, np.ravel(keep_sign), strict=True)
         ]
         return cls(np.array(floors)[:, None])
 
     def _sizes(self, V: Array) -> Array:
         """In floors."""
-        return np.sqrt(np.square((V / self.floors).clip(-1e150, 1e150)) + 1)
+        return np.asarray(np.sqrt(np.square((V / self.floors).clip(-1e150, 1e150)) + 1))
 
     def residuals(self, Y: Array, F: Array) -> tuple[Array, Array]:
         sizes = self._sizes(F)

@@ -13,6 +13,7 @@ from madgp.data.sampling import sample_order
 from madgp.search.base import Progress, Search
 
 CHECKPOINT_SECONDS = 30.0
+UNTIL_STOPPED = 2**31 - 1  # generations
 
 Stop = Literal["generations", "converged", "max_time", "interrupt"]
 Report = Callable[[Progress, int], None]

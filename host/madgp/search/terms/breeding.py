@@ -1,13 +1,15 @@
 """Makes the pool from which a child picks its terms: a parent's, and a brood of new ones."""
 
+import math
+
 from madgp.numerics.compiled import Record, shared
 from madgp.numerics.random import below, chance, coin, uniform
-from madgp.search.genes import ADD, DIV, EXP, LOG, MUL, SQRT
+from madgp.search.genes import ABS, ADD, DIV, EXP, LOG, MUL, ONE, SQRT, power_gene
 from madgp.search.terms.admission import admit
 from madgp.search.terms.canonical import tidy
 from madgp.search.terms.draft import combine, push, push_range, push_term
 from madgp.search.terms.grafting import propose_grafts
-from madgp.search.terms.links import LOGARITHM
+from madgp.search.terms.links import LOGARITHM, POWERS, TRANSFORMS
 from madgp.search.terms.mutation import (
     INVERTED,
     SQUARED,
@@ -18,7 +20,7 @@ from madgp.search.terms.mutation import (
     push_factor,
     wrap,
 )
-from madgp.search.terms.state import NEW_TERMS, POOL_SIZE, TERM_GENES, World, append_term
+from madgp.search.terms.state import NEW_TERMS, POOL_SIZE, SIZE_BINS, TERM_GENES, World, append_term
 from madgp_golden.program import VARIABLE, kind_of, operand, payload_of
 
 
@@ -86,6 +88,7 @@ def _draft_term(draft: Record, parent: Record, world: World, transform: int, foc
             is_log = wants_log and draft.genes[draft.length - 1] == LOG
             for _ in range(3):
                 mutate(draft, parent, world, plain, 1 if is_log else 0)
+                plain |= coin(stream)
                 if draft.length > TERM_GENES or not chance(stream, rates.mutate_again):
                     break
     if wants_log and draft.genes[draft.length - 1] != LOG:
@@ -123,6 +126,29 @@ def _admit_rescaled(draft: Record, pool: Record, parent: Record, world: World) -
 
 
 @shared
+def _draft_from_logarithm(draft: Record, world: World, link: int) -> None:
+    """The product that an archived model of the target's logarithm stands for, with its signs."""
+    stream, first = draft.stream, link - link % TRANSFORMS + LOGARITHM
+    model = world.individuals[len(world.slots) + first * SIZE_BINS + below(stream, SIZE_BINS // 2)]
+    draft.length = 0
+    push(draft, ONE)
+    for term in range(model.count * model.alive):
+        power, start = model.coefficients[term] * POWERS[link % TRANSFORMS], draft.length
+        halves = math.floor(2.0 * min(max(power, -4.0), 4.0) + 0.5)
+        if start + model.lengths[term] < 2 * TERM_GENES:
+            push_term(draft, model, term)
+            if draft.genes[draft.length - 1] != LOG or halves == 0:
+                draft.length = start
+                continue
+            draft.length -= 1 + (draft.genes[draft.length - 2] == ABS)
+            if halves % 2:
+                push(draft, SQRT)
+            push(draft, power_gene(halves if halves % 2 else halves // 2))
+            push(draft, MUL)
+    tidy(draft)
+
+
+@shared
 def _variables(individual: Record, term: int) -> int:
     """A bit for each variable of a term. In a wide table, several share one."""
     bits = 0
@@ -133,8 +159,13 @@ def _variables(individual: Record, term: int) -> int:
 
 
 @shared
-def breed(workspace: Record, parent: Record, mate: Record, world: World, transform: int) -> None:
-    draft, pool, rules = workspace.editor, workspace.pool, world.rules[0]
+def breed(workspace: Record, parent: Record, mate: Record, world: World, link: int) -> None:
+    draft, pool, rules, transform = (
+        workspace.editor,
+        workspace.pool,
+        world.rules[0],
+        link % TRANSFORMS,
+    )
     stream, rates = draft.stream, rules.heuristics
     if world.box.shape[1] == 0:
         return
@@ -169,6 +200,9 @@ def breed(workspace: Record, parent: Record, mate: Record, world: World, transfo
     limit = min(pool.count + NEW_TERMS, POOL_SIZE)
     if focus < 0 and chance(stream, rates.variables if parent.count else 0.7):
         _admit_variables(draft, pool, world, transform, limit - pool.count)
+    if pool.count < limit and transform != LOGARITHM and chance(stream, rates.from_logarithm):
+        _draft_from_logarithm(draft, world, link)
+        admit(draft, pool, world)
     if focus < 0 and chance(stream, rates.crossover):
         for term in range(mate.count):
             if pool.count < limit:

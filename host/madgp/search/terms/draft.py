@@ -7,6 +7,7 @@ from madgp.numerics.random import below
 from madgp.search.genes import (
     HAS_SCALE,
     LOG,
+    PERIODIC,
     SQRT,
     Genes,
     apply,
@@ -65,7 +66,7 @@ def push_term(draft: Record, source: Record, term: int) -> None:
 def top_bounds(draft: Record, box: Array) -> Interval:
     """The top subtree's range over the box, which is empty if it is not safe there."""
     lows, highs, depth = draft.lows, draft.highs, 0
-    draft.roughness, draft.folds = 1.0, 0
+    draft.roughness, draft.folds, draft.short_waves = 1.0, 0, 0
     for i in range(top_start(draft), draft.length):
         gene = draft.genes[i]
         depth -= arity(gene)
@@ -77,6 +78,7 @@ def top_bounds(draft: Record, box: Array) -> Interval:
         else:
             if is_among(gene, HAS_SCALE):
                 draft.roughness *= max((high - low) / SMOOTH_SPAN, 1.0)
+                draft.short_waves += is_among(gene, PERIODIC) and high - low < 2 * SMOOTH_SPAN
             elif gene == SQRT and low < 0:  # a device takes the root of the magnitude
                 low, high, draft.folds = max(-high, 0.0), max(-low, high), draft.folds + 1
             elif (

@@ -58,6 +58,9 @@ class Heuristics(NamedTuple):
     plain_islands: float = 0.25
     implicit: float = 1
     structured_generations: float = 3000
+    from_logarithm: float = 0.15
+    offset_function: float = 0.2
+    hint: float = 0.04
     settled: float = 450
 
 

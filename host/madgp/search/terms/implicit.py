@@ -4,7 +4,7 @@ On rows without noise the first monomial that depends on those before it gives t
 The best model so far says which columns are mere factors, and which functions to try.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import chain, combinations_with_replacement, count, islice
 
 import numpy as np
@@ -29,15 +29,39 @@ def _median(values: Array) -> Array:
     return np.asarray(np.sort(values, axis=-1)[..., values.shape[-1] // 2])
 
 
-def _factors(model: Node, X: Array) -> dict[int, float]:
-    tape, powers = Tape([model]), {}
-    for j in range(X.shape[1]):
-        moved = X * np.where(np.arange(X.shape[1]) == j, 1 + _STEP, 1.0)
-        slopes = np.nan_to_num((tape.columns(moved) / tape.columns(X) - 1)[0] / _STEP)
-        power = round(2 * float(_median(slopes).clip(-9, 9))) / 2
-        if np.sort(np.abs(slopes - power))[3 * len(X) // 4] < STEADY_POWER:
-            powers[j] = power
-    return powers
+def _elasticities(model: Node, X: Array) -> Array:
+    """Columns × rows: the power of each column by which the model goes there."""
+    tape = Tape([model])
+    moved = [tape.columns(X * (1 + _STEP * own))[0] for own in np.eye(X.shape[1])]
+    return np.asarray(np.nan_to_num((np.array(moved) / tape.columns(X) - 1) / _STEP).clip(-99, 99))
+
+
+def _steady_powers(elasticities: Array) -> dict[int, float]:
+    powers = np.round(2 * _median(elasticities)) / 2
+    scatter = np.sort(np.abs(elasticities - powers[:, None]))[:, 3 * elasticities.shape[1] // 4]
+    return {j: float(powers[j]) for j in np.flatnonzero(scatter < STEADY_POWER).tolist()}
+
+
+def _monomial(powers: Iterable[tuple[int, float]]) -> Node:
+    return multiply(*((Column(j), power) for j, power in powers if power))
+
+
+def _reductions(model: Node, X: Array) -> Iterator[tuple[Node, list[Node]]]:
+    """Products of powers, each with atoms of which the rest of the target may be a function."""
+    elasticities = _elasticities(model, X)
+    steady = _steady_powers(elasticities)
+    for powers in (steady, {}) if steady else ({},):
+        free = [j for j in range(X.shape[1]) if j not in powers]
+        for atoms in _atom_sets(model, free, X) if 0 < len(free) <= MOST_COLUMNS else ():
+            yield _monomial(powers.items()), atoms
+    # If all elasticities move in step with one, a single product of powers stands for the columns.
+    moves = elasticities - _median(elasticities)[:, None]
+    sizes = _median(np.abs(moves))
+    pivot = int(np.argmin(np.where(sizes > sizes.max() / 5, sizes, np.inf)))
+    group = np.round(2 * _median(np.nan_to_num(moves / moves[pivot]).clip(-9, 9))) / 2
+    rest = _steady_powers(elasticities - group[:, None] * elasticities[pivot])
+    for root in (1, 2, 3) if len(rest) == len(group) and np.count_nonzero(group) > 1 else ():
+        yield _monomial(rest.items()), [_monomial(enumerate((group / root).tolist()))]
 
 
 def _atom_sets(model: Node, free: list[int], X: Array) -> Iterator[list[Node]]:
@@ -54,14 +78,15 @@ def _atom_sets(model: Node, free: list[int], X: Array) -> Iterator[list[Node]]:
         yield [x for x in plain if x != Column(j)] + [call(f, Column(j)) for f in ("cos", "sin")]
 
 
-def _relation(z: Array, atoms: list[Node], X: Array, most: int, has_q: bool) -> Node | None:
-    """P/Q, in at most so many monomials."""
+def _relation(z: Array, atoms: list[Node], X: Array, has_q: bool) -> Node | None:
+    """P/Q, where Q is a number unless `has_q`."""
+    most = (len(X) - SPARE_ROWS) // (1 + has_q) if has_q or len(atoms) < 4 else 1
     values = np.vstack([Tape(atoms).columns(X), z])
     units = np.ldexp(1.0, np.frexp(_median(np.abs(values)))[1])
     *values, z = values / units[:, None]
     degrees = (combinations_with_replacement(range(len(atoms)), degree) for degree in count())
-    monomials = {(): np.ones(len(X))}
-    for own in islice(chain.from_iterable(degrees), 1, most // (1 + has_q)):
+    monomials: dict[tuple[int, ...], Array] = {(): np.ones(len(X))}
+    for own in islice(chain.from_iterable(degrees), 1, max(most, 1)):
         monomials[own] = monomials[own[:-1]] * values[own[-1]]
     terms = [(own, k) for own in monomials for k in (0, 1) if has_q or not k or not own]
     columns = np.array([monomials[own] * (z if k else 1.0) for own, k in terms])
@@ -84,22 +109,16 @@ def _relation(z: Array, atoms: list[Node], X: Array, most: int, has_q: bool) -> 
 
 def implicit_laws(model: Node, X: Array, y: Array) -> Iterator[Node]:
     """Candidates, each to be checked on the rows."""
-    used, most = sorted(columns_of([model])), len(X) - SPARE_ROWS
-    if not used or len(used) > MOST_COLUMNS:
+    if X.shape[1] > 2 * MOST_COLUMNS:
         return
-    everything = list(range(X.shape[1])) if X.shape[1] <= MOST_COLUMNS else used
     with np.errstate(all="ignore"):
-        factors = {j: power for j, power in _factors(model, X).items() if j in everything}
-    for powers in (factors, {}) if factors else ({},):
-        free = [j for j in everything if j not in powers]
-        scale = multiply(*((Column(j), power) for j, power in powers.items() if power))
+        reductions = list(_reductions(model, X))
+    for scale, atoms in reductions:
         with np.errstate(all="ignore"):
             z = y / Tape([scale]).columns(X)[0]
-        forms = [(1, False), (1, True)] + [(2, True)] * bool((z >= 0).all() or (z <= 0).all())
-        for atoms in _atom_sets(model, free, X) if free else ():
-            for k, has_q in forms[len(atoms) > 3 :]:
-                with np.errstate(all="ignore"):
-                    ratio = _relation(z * z if k == 2 else z, atoms, X, most, has_q)
-                if ratio is not None:
-                    sign = -1.0 if k == 2 and z.min() < 0 else 1.0
-                    yield simplify(multiply((sign, 1.0), (scale, 1.0), (ratio, 1 / k)))
+            forms = [(1, False), (1, True)] + [(2, True)] * bool((z >= 0).all() or (z <= 0).all())
+            ratios = [(k, _relation(z * z if k == 2 else z, atoms, X, q)) for k, q in forms]
+        for k, ratio in ratios:
+            if ratio is not None:
+                sign = -1.0 if k == 2 and z.min() < 0 else 1.0
+                yield simplify(multiply((sign, 1.0), (scale, 1.0), (ratio, 1 / k)))

@@ -7,7 +7,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from madgp.formulas.nodes import Column, Node, Sum, raised
-from madgp.formulas.operators import SEARCHABLE
 from madgp.numerics.compiled import Record
 from madgp.search import costs, genes
 from madgp.search.base import Candidate
@@ -18,7 +17,6 @@ from madgp.search.terms.survival import size_bin
 from madgp_golden.program import VARIABLE, kind_of, operand, payload_of
 
 Variables = Callable[[int], Node]
-_WAVES = {genes.gene_of(operator.name) for operator in SEARCHABLE if operator.period}
 
 
 def _genes(individual: Record) -> list[list[int]]:
@@ -28,7 +26,7 @@ def _genes(individual: Record) -> list[list[int]]:
 
 def _cost(individual: Record) -> float:
     """As the archive charges it."""
-    waves = sum(gene in _WAVES for own in _genes(individual) for gene in own)
+    waves = int(individual.short_waves[: individual.count].sum())
     return float(individual.cost) + costs.UNSEEN_CYCLE * waves
 
 

@@ -62,7 +62,7 @@ def _breed_child(workspace: Record, slot: Record, island: Record, world: World) 
         parent.alive = parent.count = parent.shape = 0
         slot.child.born = generation
     slot.parent_shape, slot.parent_fitness = parent.shape, fitness(parent, island.parsimony)
-    breed(workspace, parent, mate, world, island.link % TRANSFORMS)
+    breed(workspace, parent, mate, world, island.link)
 
 
 @shared

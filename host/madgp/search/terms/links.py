@@ -26,6 +26,8 @@ from madgp_golden.floats import to_values
 IDENTITY, LOGARITHM, RECIPROCAL, SQUARE, RECIPROCAL_SQUARE = range(5)
 TRANSFORMS = 5
 NAMES = ("identity", "logarithm", "reciprocal", "square", "reciprocal square")
+POWERS = (1.0, 0.0, -1.0, 2.0, -2.0)  # of the target, which each transform takes
+BLIND_OFFSET = 50.0  # in log error: enough for a link to be the champion's only if all others fail
 LINKS = 2 * TRANSFORMS  # link k is transform k mod TRANSFORMS, under the first or the second loss
 
 # What it takes to write the inverse.
@@ -94,13 +96,17 @@ class _Scaling(NamedTuple):
         spreads = np.sqrt(loss.variances(sample)) * ratios / root_unit
         return cls(loss, means, spreads, unit, root_unit, loss.log_size(sample))
 
-    def columns(self, transform: int, block: Block, root: Array, signed: list[int]) -> list[Array]:
+    def columns(
+        self, transform: int, block: Block, root: Array, signed: list[int] | None
+    ) -> list[Array]:
         """The weight, and then the weighted targets."""
         if transform == IDENTITY:
             return [root, *((block.Y - self.means) / self.spreads).T * root]
         y = block.Y[:, 0] / self.unit
         if transform != RECIPROCAL:
-            y = np.maximum(y * np.sign(block.X[:, signed]).prod(axis=1), 0.0)
+            y = np.maximum(
+                y * np.sign(y if signed is None else np.sign(block.X[:, signed]).prod(axis=1)), 0.0
+            )
         if transform == LOGARITHM:
             weight, weighted_target = y, y * portable.logs(y)
         elif transform == RECIPROCAL:
@@ -136,7 +142,9 @@ class TableMaker:
     view: View
     transforms: tuple[int, ...]
     scalings: tuple[_Scaling, ...]
-    signed: list[int]  # the variables whose signs multiply to the target's
+    # The variables whose signs multiply to the target's. If none do, the logarithm is of its
+    # magnitude, and its models serve only to breed from.
+    signed: list[int] | None
 
     @classmethod
     def of(cls, problem: Problem, operators: frozenset[str]) -> Self:
@@ -146,14 +154,20 @@ class TableMaker:
         # Noise may push a few small values across zero.
         keeps_sign = rule or total(np.square(np.minimum(y / unit, 0))) < 1e-4 * len(y)
         sign, signed = rule or (unit, [])
-        possible = set(_OPERATORS) if keeps_sign else {RECIPROCAL} if problem.losses[1:] else set()
+        possible = (
+            set(_OPERATORS)
+            if keeps_sign
+            else {LOGARITHM, RECIPROCAL}
+            if problem.losses[1:]
+            else set()
+        )
         if len(problem.means) > 1 or np.ptp(y) <= 3e-3 * abs(unit):
             possible = set()
         if np.count_nonzero(y == 0) > MOST_ZEROS * len(y):
             possible &= {SQUARE}
         transforms = (k for k in sorted(possible) if _OPERATORS[k] | {"add", "mul"} <= operators)
         scalings = tuple(_Scaling.of(loss, problem, sign) for loss in problem.losses)
-        return cls(problem.view, (IDENTITY, *transforms), scalings, signed)
+        return cls(problem.view, (IDENTITY, *transforms), scalings, signed if keeps_sign else None)
 
     def under(self, loss: Loss, sample: Block) -> Self:
         """With new weights for its one loss. Models of the old table are models of the new one."""
@@ -169,7 +183,9 @@ class TableMaker:
         return self.table(self.view(raw))
 
     def error_offset(self, link: int) -> float:
-        return self.scalings[link // TRANSFORMS].error_offset - self.scalings[0].error_offset
+        is_blind = link % TRANSFORMS == LOGARITHM and self.signed is None
+        offset = self.scalings[link // TRANSFORMS].error_offset - self.scalings[0].error_offset
+        return offset + BLIND_OFFSET * is_blind
 
     def survey(self, link: int, sample: Block) -> LinkSurvey:
         scaling = self.scalings[link // TRANSFORMS]
@@ -198,10 +214,9 @@ class TableMaker:
         scaling, transform = self.scalings[link // TRANSFORMS], link % TRANSFORMS
         if transform == IDENTITY:
             return raised(call("add", model, self.origin(link)), 1.0, float(scaling.spreads[0]))
-        signed = map(variable, self.signed if transform != RECIPROCAL else [])
+        signed = map(variable, self.signed or [] if transform != RECIPROCAL else [])
         signs = (power for x in signed for power in ((x, 1.0), (call("abs", x), -1.0)))
-        exponent = {RECIPROCAL: -1.0, SQUARE: 0.5, RECIPROCAL_SQUARE: -0.5}.get(transform)
-        inverse = (model, exponent) if exponent else (call("exp", model), 1.0)
+        inverse = (model, 1 / POWERS[transform]) if POWERS[transform] else (call("exp", model), 1.0)
         return Product(scaling.unit, (inverse, *signs))
 
     def table(self, block: Block) -> NDArray[np.float32]:

@@ -17,6 +17,7 @@ from madgp.search.terms.draft import (
     insert,
     push,
     push_range,
+    push_term,
     top_bounds,
     top_scale,
     top_start,
@@ -138,6 +139,10 @@ def wrap(draft: Record, parent: Record, world: World, function: int, plain: bool
         exponent = _sign(draft) * _about_one(draft, 1.5)
         push(draft, constant_gene(exponent if needs_positive else 0.0))
     push(draft, function)
+    if is_among(function, kinds.HAS_SCALE) and chance(
+        stream, world.rules[0].heuristics.offset_function
+    ):
+        _shift(draft, world, True)
 
 
 @shared
@@ -168,6 +173,10 @@ def _join_by_product(draft: Record, world: World) -> None:
 def push_factor(draft: Record, parent: Record, world: World, plain: bool) -> None:
     """Push a small subtree: a variable, a part of the parent, or something new."""
     stream, rates = draft.stream, world.rules[0].heuristics
+    hints = world.rules[0].hints
+    if hints.count and not draft.is_plain and chance(stream, rates.hint):
+        push_term(draft, hints, below(stream, hints.count))
+        return
     if parent.count and chance(stream, rates.part_of_parent):
         term = below(stream, parent.count)
         genes, root = parent.genes[term], parent.lengths[term] - 1

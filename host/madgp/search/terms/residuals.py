@@ -14,7 +14,7 @@ from madgp.search.linear import LinearModel
 from madgp.search.losses import Loss
 from madgp.search.problem import Problem
 from madgp.search.refit import Refitter
-from madgp.search.terms import evidence
+from madgp.search.terms import evidence, hints
 
 
 @dataclass(frozen=True)
@@ -65,6 +65,15 @@ class Misses:
         if not 0 < len(used) <= 12:  # among more columns no row has a near neighbour
             return False
         return evidence.has_structure(self.squares.residuals(block)[0], block.X[:, used])
+
+    def hints(self, count: int) -> list[list[int]]:
+        """From the residuals, and from the target itself, in case the model imitates it."""
+        block = self.problem.sample.pick(slice(512))
+        columns = (
+            np.nan_to_num(self.squares.residuals(block)[0]),
+            block.Y[:, 0] - self.problem.means[0],
+        )
+        return [genes for own in columns for genes in hints.terms(block.X, own)[: count // 2]]
 
     def noting_worst(self, barred: Places) -> Problem:
         """The problem, with the rows that the model misses by far among its notable ones."""

@@ -156,7 +156,9 @@ class TermsSearch(Search):
             "population": individuals.to_json(population),
             "archive": individuals.to_json(archive),
         }
-        return Snapshot(lasting, arrays | {"pilot": self._pilot})
+        return Snapshot(
+            lasting, arrays | {"pilot": self._pilot, "hints": self._rules["hints"].copy()}
+        )
 
     def restore(self, snapshot: Snapshot) -> None:
         lasting, arrays = snapshot
@@ -167,6 +169,7 @@ class TermsSearch(Search):
             return
         self._status = arrays["status"].astype(state.STATUS)
         self._proofs = Proofs(**deepcopy(lasting["proofs"]))
+        self._rules["hints"] = arrays["hints"]
         self._pilot = arrays["pilot"].astype(state.INDIVIDUAL)
         self._upload(**{n: arrays[n].astype(getattr(self._world, n).dtype) for n in _EVOLVING})
         self._reweigh()
@@ -189,6 +192,10 @@ class TermsSearch(Search):
         self._status["rows"] = self._sample_size(lasting["rows"])
         self._upload(individuals=members, islands=islands)
         self._renew(True)
+        archive = self._archived()
+        if self._problem.losses[0].needs_pilot and archive["alive"].any():
+            self._pilot = archive[[np.where(archive["alive"], archive["error"], UNFIT).argmin()]]
+            self._renew(True)
 
     def _archived(self) -> NDArray[Any]:
         return self._engine.download(self._world.individuals)[len(self._world.slots) :]
@@ -230,11 +237,16 @@ class TermsSearch(Search):
         status.redundancy = misses.redundancy()
         status.has_structure = status.error < 0.5 and misses.have_structure()
         self._note(misses, self._problem.held)
-        is_close = status.error < LOW_ERROR
+        hints = self._rules[0].hints
+        found = misses.hints(state.HINTS)
+        hints.count = len(found)
+        for k, own in enumerate(found):
+            hints.lengths[k], hints.genes[k, : len(own)] = len(own), own
         # More rows help only to see through noise.
-        if not is_close or (
-            status.rows < self._heuristics.lawful_rows and not status.has_structure
-        ):
+        enough = self._heuristics.lawful_rows if status.error < LOW_ERROR else np.inf
+        if status.has_structure and status.error < CLOSE_ERROR:
+            enough = min(enough / 4, self._heuristics.lawful_rows)
+        if status.rows < enough:
             status.rows = self._sample_size(2 * int(status.rows))
         is_new = before != (status.rows, len(self._problem.notable))
         if self._problem.losses[0].needs_pilot:

@@ -18,6 +18,7 @@ TERM_OPERATORS = REGISTERS - SCRATCH_REGISTERS - 1  # each has a register of its
 MAX_TERMS = 32
 NEW_TERMS = 10  # in a pool; 20 found no more
 POOL_SIZE = MAX_TERMS + NEW_TERMS
+HINTS = 6
 TUNED = 20  # constants that one step can tune
 TERM_COLUMNS = max(POOL_SIZE, MAX_TERMS + TUNED)  # of one job, whether it breeds or tunes
 MAX_COLUMNS = 1 + MAX_TARGETS + TERM_COLUMNS
@@ -37,6 +38,7 @@ def _terms(count: int) -> dict[str, object]:
         "widths": (FLOAT, count),  # of the interval over the box
         "penalties": (FLOAT, count),  # what it charges on top, for rapid bends and nearby poles
         "poles": (INT, count),  # 1 if intervals cannot show it to be finite over the box
+        "short_waves": (INT, count),  # fitted ones of less than a turn
         "coefficients": (FLOAT, count),  # for the first target
         "genes": (INT, (count, TERM_GENES)),
     }
@@ -65,6 +67,7 @@ EDITOR = record(
     transform=INT,  # of the link that it is for
     takes_poles=INT,  # whether a term may be unsafe over the box
     fault=INT,  # the place at which the subtree last bounded is unsafe
+    short_waves=INT,
     folds=INT,  # how many roots in it may take a negative number
     roughness=FLOAT,  # how many times over the subtree last bounded bends within the box
     genes=(INT, DRAFT_GENES),
@@ -170,6 +173,7 @@ RULES = record(
     parsimony=FLOAT,  # the rise in log error that one node must save
     column_cost=FLOAT,
     templates=TEMPLATES,
+    hints=record(**_terms(HINTS)),  # terms that the champion's residuals suggest
     heuristics=record(**dict.fromkeys(Heuristics._fields, FLOAT)),
 )
 
@@ -225,6 +229,7 @@ def append_term(to: Record, source: Record, term: int) -> None:
     to.widths[place] = source.widths[term]
     to.penalties[place] = source.penalties[term]
     to.poles[place] = source.poles[term]
+    to.short_waves[place] = source.short_waves[term]
     to.coefficients[place] = source.coefficients[term]
     for i in range(source.lengths[term]):
         to.genes[place, i] = source.genes[term, i]

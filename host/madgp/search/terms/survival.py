@@ -6,7 +6,6 @@ from madgp.numerics.compiled import Record, shared
 from madgp.numerics.random import below, chance, open_stream, uniform
 from madgp.search import costs
 from madgp.search.base import UNFIT
-from madgp.search.genes import PERIODIC, is_among
 from madgp.search.terms.links import IDENTITY, TRANSFORMS
 from madgp.search.terms.selection import displaced
 from madgp.search.terms.state import BREEDING, FINISHED, SIZE_BINS, World, copy_individual, fitness
@@ -22,19 +21,12 @@ def size_bin(nodes: int) -> int:
 
 
 @shared
-def wave_count(model: Record) -> int:
-    waves = 0
-    for term in range(model.count):
-        for i in range(model.lengths[term]):
-            waves += is_among(model.genes[term, i], PERIODIC)
-    return waves
-
-
-@shared
 def _archive_fitness(model: Record, rules: Record) -> float:
     """Islands must keep a wave until its frequency is tuned. The archive charges it as finishing
     may, so that it displaces no plain formula that finishing would prefer."""
-    charge = rules.parsimony * costs.UNSEEN_CYCLE * wave_count(model)
+    charge = 0.0
+    for term in range(model.count):
+        charge += rules.parsimony * costs.UNSEEN_CYCLE * model.short_waves[term]
     return float(fitness(model, rules.parsimony) + charge)
 
 
@@ -66,7 +58,11 @@ def review(_: int, batch: Batch, world: World) -> None:
     for place in range(first, first + TRANSFORMS * SIZE_BINS):
         model = archive[place]
         # Exact models differ in error only by rounding, so the simplest of them is the best.
-        is_exact = model.alive and model.exact
+        is_exact = (
+            model.alive
+            and model.exact
+            and rules.error_offsets[model.link] == rules.error_offsets[first // SIZE_BINS]
+        )
         score = model.cost - 1e6 if is_exact else fitness(model, rules.parsimony)
         if score < best:
             best, status.champion = score, len(world.slots) + place
