@@ -135,7 +135,7 @@ def fit(
     population_size: Annotated[int | None, _search("Formulas in a generation.")] = None,
     max_size: Annotated[int | None, _search("The most nodes in a formula.")] = None,
     operators: Annotated[
-        str | None, _search("Any of add,sub,mul,div,aq,sin,cos,exp,log,sqrt,tanh,abs.")
+        str | None, _search("Such as add,mul,exp. `madgp info` lists all.")
     ] = None,
     primitives: Annotated[str, _search(f"{sets.HELP}; or exact.")] = "mad10",
     selection: Annotated[str, _search("tournament, lexicase or age-fitness.")] = "tournament",
@@ -150,7 +150,7 @@ def fit(
     backend: Annotated[str, _running("auto, cpu, cuda, golden, sim, fpga:PORT or dask.")] = "auto",
     n_jobs: Annotated[int, _running("Threads; -1 is one for each core.")] = -1,
     max_time: Annotated[
-        float | None, _running("Seconds for the search and its validation.")
+        float | None, _running("Seconds to spend on the search and its validation.")
     ] = None,
     checkpoint: Annotated[Path | None, _running("Keep the run here, and resume from it.")] = None,
 ) -> None:

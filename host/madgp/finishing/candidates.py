@@ -86,7 +86,11 @@ def linear_models(archive: Archive, threads: int) -> list[list[LinearModel]]:
             forms = [*dict.fromkeys(factored(each.model) for each in fits)]
             respellings = dict.fromkeys(islice(respelt(min(forms, key=printed_size)), MOST_RESPELT))
             forms += sorted(respellings, key=printed_size)[:POLISHED]
-            new = (form for form in forms if all(form != each.model for each in fits))
+            new = (
+                form
+                for form in forms
+                if printed_size(form) < printed_size(fit.model) + 2 and form != fit.model
+            )
             fits += filter(None, map(polishers[loss].finish, list(new)))
         return [each.model for each in fits]
 

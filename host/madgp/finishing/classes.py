@@ -11,7 +11,7 @@ from madgp.data.rows import Block
 from madgp.finishing.discriminant import Discriminant
 from madgp.finishing.formula import Finished
 from madgp.finishing.front import front_with
-from madgp.finishing.gaussians import ABSENT, Gaussians, fit_gaussians, judge
+from madgp.finishing.gaussians import ABSENT, Covariance, Gaussians, fit_gaussians, judge
 from madgp.finishing.writing import Writer, bare, spans
 from madgp.formulas.nodes import Column, Node
 from madgp.numerics import portable
@@ -22,19 +22,19 @@ from madgp.search.linear import LinearModel
 from madgp.search.problem import first_twins
 from madgp_golden.moments import GROUPS
 
-OWN_SHARES = (0.0, 0.5, 0.9)  # of a class's covariance; 0 gives a linear discriminant
+COVARIANCES = [Covariance(own, diagonal) for own in (0.0, 0.5, 0.9) for diagonal in (0.0, 0.1)]
 MAX_PLAIN_COLUMNS = 100
 # The search has seen the held-out rows, so they flatter what it found. As in BIC, each node must
 # lower the log of the error by this over the count of observations.
 NODE_PRICE = 3.0
 SEARCH_NODES = 20  # charged for having searched at all
 ERROR_FLOOR = 0.2  # of chance; classes that are nearly apart can be fitted to no error by noise
-_QUADRATIC_PRICE = 0.01
+READING_PRICE = 0.03  # for each factor of e in the nodes printed; 0.02 to 0.04 cost no accuracy
 
 
 class _Candidate(NamedTuple):
     linear: LinearModel  # its error is the share of rows misclassified
-    own_share: float
+    covariance: Covariance
     merit: float  # the lower the better
 
 
@@ -79,7 +79,7 @@ def _with_ones(features: Array) -> Array:
 
 
 def _held_out(features: Array, sample: Block) -> list[tuple[float, float]]:
-    """The error rate and Brier score of each share in `OWN_SHARES`, by stratified folds."""
+    """The error rate and Brier score of each of `COVARIANCES`, by stratified folds."""
     labels, columns = sample.Y.argmax(axis=1), _with_ones(features)
     weights = np.ones(len(labels)) if sample.weights is None else sample.weights
     folds, products = np.zeros(len(labels), np.int64), []
@@ -88,14 +88,20 @@ def _held_out(features: Array, sample: Block) -> list[tuple[float, float]]:
         folds[own] = np.arange(len(own)) % GROUPS
         products.append(group_products(columns[:, own], weights[own]))
     by_fold = np.array(products)
-    losses = np.zeros((len(OWN_SHARES), 2, len(labels)))
+    losses = np.zeros((len(COVARIANCES), 2, len(labels)))
     for fold in range(GROUPS):
         others, held = all_groups(np.delete(by_fold, fold, axis=-1)), folds == fold
-        for share, own_losses in zip(OWN_SHARES, losses, strict=True):
-            fitted = fit_gaussians(others, share)
+        for covariance, own_losses in zip(COVARIANCES, losses, strict=True):
+            fitted = fit_gaussians(others, covariance)
             own_losses[:, held] = judge(fitted, features.T[held], labels[held])
     shares = weights / total(weights)
     return [(total(wrong * shares), total(squares * shares)) for wrong, squares in losses]
+
+
+def _reading(linear: LinearModel, covariance: Covariance, classes: int) -> float:
+    count = len(linear.terms)
+    scores = classes * count * (count + 1) / 2 if covariance.own else (classes - 1) * count
+    return READING_PRICE * portable.log(linear.size + 3 * scores)
 
 
 def _rank(writer: Writer, largest_plain: int) -> tuple[list[_Candidate], int]:
@@ -107,20 +113,20 @@ def _rank(writer: Writer, largest_plain: int) -> tuple[list[_Candidate], int]:
         terms = plain.terms[: max((largest_plain - 2) // 3, 1)]
         formulas.append(plain._replace(terms=terms, size=_plain_size(len(terms))))
     columns = _Features(formulas, writer)
-    values = columns(sample.X)
+    values, classes = columns(sample.X), sample.Y.shape[1]
     chance = max(_held_out(values[:0], sample)[0][1], 1e-9)
     # Where one class has nearly all rows, the others' rows are what counts.
-    observations = len(writer.problem.rows) * min(2 * chance, 1.0) * max(sample.Y.shape[1] - 1, 1)
+    observations = len(writer.problem.rows) * min(2 * chance, 1.0) * max(classes - 1, 1)
     candidates: list[_Candidate] = []
     for linear, own in zip(formulas, columns.places, strict=True):
         nodes = linear.size + SEARCH_NODES if len(candidates) < evolved else 0
         price = NODE_PRICE * nodes / observations
-        scores = zip(OWN_SHARES, _held_out(values[own], sample), strict=True)
-        merit, share, error = min(
-            (portable.log(brier / chance + ERROR_FLOOR) + _QUADRATIC_PRICE * (s > 0), s, error)
-            for s, (error, brier) in scores
+        scores = zip(COVARIANCES, _held_out(values[own], sample), strict=True)
+        merit, covariance, error = min(
+            (portable.log(brier / chance + ERROR_FLOOR) + _reading(linear, c, classes), c, error)
+            for c, (error, brier) in scores
         )
-        candidates.append(_Candidate(linear._replace(error=error), share, merit + price))
+        candidates.append(_Candidate(linear._replace(error=error), covariance, merit + price))
     best = int(np.argmin([candidate.merit for candidate in candidates]))
     front = front_with(best, [c.linear for c in candidates])
     return [candidates[i] for i in front], front.index(best)
@@ -158,11 +164,13 @@ def classifiers(writer: Writer, max_size: int | None) -> tuple[list[Finished], i
     columns = _Features([c.linear for c in front], writer)
     measured = map(all_groups, products_over(writer.problem.rows, columns.stacks))
     models = []
-    for (linear, share, _), own in zip(front, columns.places, strict=True):
+    for (linear, covariance, _), own in zip(front, columns.places, strict=True):
         products = np.array([next(measured) for _ in writer.sample.Y.T])
-        fitted = fit_gaussians(products, share)
-        discriminant = _discriminant(fitted, share == 0, columns.centres[own], columns.spreads[own])
-        priors = fit_gaussians(products[:, :1, :1], 0.0).offsets
+        fitted = fit_gaussians(products, covariance)
+        discriminant = _discriminant(
+            fitted, covariance.own == 0, columns.centres[own], columns.spreads[own]
+        )
+        priors = fit_gaussians(products[:, :1, :1], Covariance()).offsets
         models.append(replace(writer.features(linear), defaults=priors, discriminant=discriminant))
     return models, best
 

@@ -23,6 +23,7 @@ PILOT_ROUNDS = 2
 # On more rows than this, a slight charge for disagreeing would drown every difference of cost, and
 # mediocre models would win. There only a model that strays by more than its error pays.
 TOLERANT_ROWS = 200
+DISAGREEMENT_WEIGHT = 0.5  # on small tables, 0 and 2 each gave over twice the blunders
 RESOLVED_ERROR = 1e-9  # models that differ by less agree
 UNPOLISHED_ERROR = 1e-10  # what the search's float32 constants leave of an exact law
 
@@ -69,7 +70,7 @@ def _finalists(models: list[LinearModel], archive: Archive, loss: Loss) -> list[
     unused = np.maximum(
         1 - np.array([d.constants for d in descriptions]) / (evidence * len(problem.means)), 0.0
     )
-    nats = np.array([d.cost for d in descriptions]) + (0.0 if loss.is_linear else costs.OTHER_LOSS)
+    nats = np.array([d.cost for d in descriptions])
     scores = unused * portable.logs(pooled) + loss.log_size(problem.sample)
     scores += archive.parsimony * nats
     for k, fit in enumerate(fits):
@@ -91,7 +92,7 @@ def _choose(finalists: list[_Finalist], archive: Archive, loss: Loss) -> int:
         distances = disagreement(problem, loss, models, (scores - scores.min()) / archive.parsimony)
         charges = unused * portable.logs(1 + 2 * distances / (variances + RESOLVED_ERROR))
         tolerance = min(max(problem.effective_rows - TOLERANT_ROWS, 0) / (TOLERANT_ROWS / 2), 1.0)
-        scores += np.maximum(charges - tolerance, 0.0)
+        scores += DISAGREEMENT_WEIGHT * np.maximum(charges - tolerance, 0.0)
     return int(np.argmin(scores))
 
 

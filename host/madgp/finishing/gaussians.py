@@ -17,6 +17,13 @@ ABSENT = -1e100  # the log prior of a class without rows
 _RIDGE = 1e-6  # of each feature's variance over all classes
 
 
+class Covariance(NamedTuple):
+    """The shares by which a class's covariance departs from that of all classes pooled."""
+
+    own: float = 0.0  # without it the discriminant is linear
+    diagonal: float = 0.0  # which steadies it on few rows
+
+
 class Gaussians(NamedTuple):
     """Class c scores offsets[c] − ½·|whiteners[c]·(features − means[c])|²."""
 
@@ -31,11 +38,8 @@ def _eliminate_each(systems: Array, floors: Array) -> None:
         eliminate(systems[c], floors, len(floors), len(floors), 2 * len(floors))
 
 
-def fit_gaussians(products: Array, own_share: float) -> Gaussians:
-    """From each class's products of ones and features.
-
-    A class's covariance is `own_share` its own, and for the rest that of all classes pooled.
-    """
+def fit_gaussians(products: Array, shares: Covariance) -> Gaussians:
+    """From each class's products of ones and features."""
     totals = products[:, 0, 0]
     weights, everything = np.where(totals > 0, totals, 1.0), portable.running_total(products, 0)
     means = products[:, 0, 1:] / weights[:, None]
@@ -45,7 +49,8 @@ def fit_gaussians(products: Array, own_share: float) -> Gaussians:
     pooled = portable.running_total(scatters, 0) / whole + np.diag(
         _RIDGE * np.abs(variances) + 1e-12
     )
-    covariances = own_share * scatters / weights[:, None, None] + (1 - own_share) * pooled
+    covariances = shares.own * scatters / weights[:, None, None] + (1 - shares.own) * pooled
+    covariances += shares.diagonal * (np.diag(np.diagonal(pooled)) - covariances)
     # Eliminating a covariance beside the identity leaves the inverse of its triangular factor.
     count = len(pooled)
     systems = np.dstack([covariances, np.broadcast_to(np.eye(count), covariances.shape)])

@@ -20,6 +20,7 @@ from madgp.formulas.nodes import (
     children,
     columns_of,
     map_columns,
+    map_numbers,
     negated,
     raised,
     rewrite,
@@ -27,6 +28,7 @@ from madgp.formulas.nodes import (
 )
 from madgp.formulas.operators import OPERATORS
 from madgp.formulas.parsing import applied
+from madgp.formulas.simple_numbers import is_simple
 from madgp.formulas.tape import Tape
 from madgp.numerics.arrays import Array
 from madgp.search.problem import Problem
@@ -88,6 +90,8 @@ def _common_factors(node: Node) -> Node:
 
 def factored(x: Node) -> Node:
     """With what all terms of a sum share taken out of it."""
+    # Parts that were fitted apart agree only in their first digits.
+    x = map_numbers(x, lambda number: number if is_simple(number) else float(f"{number:.8g}"))
     return simplify(rewrite(x, lambda node: _common_factors(simplify(node))))
 
 

@@ -14,7 +14,6 @@ TERM = 2.0  # for the coefficient and the sum
 UNSEEN_CYCLE = 8.0  # for a wave of less than a turn over the rows, which can pass for any bend
 POLE = 4.0  # for a formula that intervals cannot show to be finite between the rows
 NO_DEPENDENCE = 5.0  # for a constant: people bring tables whose target depends on something
-OTHER_LOSS = 1.0  # for a loss other than the squared one
 
 
 def column_cost(columns: int) -> float:

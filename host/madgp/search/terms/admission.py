@@ -8,6 +8,7 @@ from madgp.search.genes import (
     ABS,
     AQ,
     DIV,
+    JUMPS,
     LOG,
     MUL,
     NEEDS_POSITIVE,
@@ -18,6 +19,7 @@ from madgp.search.genes import (
     arity,
     constant_of,
     exponent_of,
+    is_among,
     is_product,
     is_sum,
     subtree_start,
@@ -112,6 +114,8 @@ def admit(draft: Record, pool: Record, world: World) -> bool:
         cost += _cost(gene, rules)
         needed |= _operators_needed(gene)
         operators += arity(gene) > 0
+        if arity(gene) == 1 and is_among(genes[i - 1], JUMPS):  # it has the same two values
+            return False
         label = 0 if kind_of(gene) == CONSTANT else (kind_of(gene) << 20) + payload_of(gene)
         shape = (shape * 1_000_003 + label + 1) & 0xFF_FFFF_FFFF
     if needed & ~rules.operators or operators > TERM_OPERATORS:

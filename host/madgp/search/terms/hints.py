@@ -14,7 +14,7 @@ from madgp_golden.program import VARIABLE, operand
 OVERSAMPLING = 4  # frequencies for each further turn over the rows
 FEWEST_TURNS, MOST_TURNS = 4, 256
 MOST_COLUMNS = 8
-SURE_POWER = 4.0  # in nats, beyond the logarithm of the count of places tried, which noise reaches
+SURE_POWER = 6.0  # in nats, beyond the logarithm of the count of places tried, which noise reaches
 
 Hint = tuple[float, list[int]]
 """The squares that it explains, and the genes that follow its column's."""

@@ -21,6 +21,7 @@ MOST_COLUMNS = 7
 SPARE_ROWS = 4  # that a relation must meet beyond those that determine it
 # In squared norms. A quotient of polynomials imitates any smooth curve, but only by degrees.
 DEPENDENT, SUDDEN = 1e-20, 1e-6
+NEGLIGIBLE = 1e-7  # a weight, beside the greatest
 STEADY_POWER = 0.05  # a column is a factor if the model's power of it varies by less
 _STEP = 2.0**-20
 
@@ -94,15 +95,19 @@ def _relation(z: Array, atoms: list[Node], X: Array, has_q: bool) -> Node | None
     norms = np.sqrt(running_total(np.square(columns)))
     if not (np.isfinite(norms) & (norms > 0)).all():
         return None
-    for weights, novelties in dependencies((columns / norms[:, None]).T, DEPENDENT):
+    for weights, novelties in dependencies((columns := columns / norms[:, None]).T, DEPENDENT):
         if novelties[-1] > SUDDEN * novelties[:-1].min(initial=1.0):
             return None
+        weights /= np.abs(weights).max()
+        in_q = np.array([k for _, k in terms[: len(weights)]]) * weights
+        if np.abs(running_total(columns[: len(weights)].T * in_q)).max() < NEGLIGIBLE:
+            continue  # the atoms depend on each other
         sides: tuple[list[Node], list[Node]] = [], []
-        for i in np.flatnonzero(np.abs(weights) > 1e-6 * np.abs(weights).max()).tolist():
+        for i in np.flatnonzero(np.abs(weights) > NEGLIGIBLE).tolist():
             own, k = terms[i]
             factors = chain.from_iterable(((atoms[a], 1.0), (float(units[a]), -1.0)) for a in own)
             sides[k].append(multiply((float(weights[i] / norms[i]), 1.0), *factors))
-        if all(sides):  # or else the atoms depend on each other
+        if all(sides):
             return multiply((-float(units[-1]), 1.0), (add(*sides[0]), 1.0), (add(*sides[1]), -1.0))
     return None
 

@@ -46,8 +46,9 @@ class Proofs:
             yield simplify(individuals.candidate(ranked[place], table_maker, Column).whole)
 
     def examine(self, formulas: Iterable[Node], problem: Problem, box: Array) -> None:
-        descend = Descent(problem.sample.pick(slice(ROWS)), problem.losses[-1], box)
-        for fit in filter(None, map(descend, formulas)):
-            if fit.error < MARGIN * problem.resolution:
+        loss, most = problem.losses[-1], MARGIN * problem.resolution
+        descend = Descent(problem.sample.pick(slice(ROWS)), loss, box)
+        for first in (fit for fit in map(descend, formulas) if fit and fit.error < most):
+            if (fit := Descent(problem.sample, loss, box)(first.model)) and fit.error < most:
                 self.law = Dialect(_names(box.shape[1]), float_number, {}).write(fit.model)
                 return
