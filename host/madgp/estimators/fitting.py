@@ -90,7 +90,7 @@ class Fit:
             keep = partial(self._keep_state, search)
             must_stop = partial(self._must_stop, search, time.monotonic(), search.generation)
             save = keep if parameters.checkpoint is not None else None
-            fills_time = self._clock.deadline < math.inf
+            fills_time = clock.deadline < math.inf and parameters.search != "paper"
             generations = parameters.generations or (UNTIL_STOPPED if fills_time else None)
             self.stop = run(search, self.progress, generations, must_stop, report, save)
             clock.has_model = True

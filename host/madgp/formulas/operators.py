@@ -80,7 +80,7 @@ _TABLE = (
     Operator(
         "aq", lambda a, b: a / np.hypot(1.0, b), ("aq(1, b)", "-(aq(aq(b, b), b)*r)"),
         shared(lambda a, b: a / math.sqrt(1.0 + 1.0 * b * b)), intervals.soft_quotient,
-        cost=4.0, is_default=True, normal="a/sqrt(b**2 + 1)",
+        cost=4.0, draws=3, normal="a/sqrt(b**2 + 1)",
     ),
     Operator(
         "sin", np.sin, ("cos(a)",), shared(lambda a, b: portable.sin(a)), intervals.sine,

@@ -235,8 +235,8 @@ class Problem:
         places = (len(self.rows) - count) // 2 + np.arange(count)
         return self.view(self.rows.take(np.setdiff1d(places, self.held)))
 
-    def wider_box(self, margin: float, shrink: float) -> Array:
-        """The box grown by a share of its span, but at most `shrink` times nearer to zero.
+    def wider_box(self, margin: float) -> Array:
+        """The box grown by a share of its span, but no more than halfway to zero.
 
         Each end grows by its own distance from the median, since new rows go where the tail is.
         """
@@ -245,7 +245,7 @@ class Problem:
         lower, higher = lows - 2 * margin * (middles - lows), highs + 2 * margin * (highs - middles)
         return np.array(
             [
-                np.where(lows >= 0, np.maximum(lower, lows / shrink), lower),
-                np.where(highs <= 0, np.minimum(higher, highs / shrink), higher),
+                np.where(lows >= 0, np.maximum(lower, lows / 2), lower),
+                np.where(highs <= 0, np.minimum(higher, highs / 2), higher),
             ]
         )

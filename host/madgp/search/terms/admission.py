@@ -11,7 +11,6 @@ from madgp.search.genes import (
     JUMPS,
     LOG,
     MUL,
-    NEEDS_POSITIVE,
     POWER,
     SQRT,
     SUB,
@@ -81,15 +80,11 @@ def check_interval(draft: Record, pool: Record, place: int, world: World) -> boo
     pool.poles[place], pool.widths[place] = low > high, max(high - low, 0.0)
     pool.penalties[place] = heuristics.roughness_cost * portable.log(draft.roughness)
     pool.penalties[place] += draft.folds * _OPERATOR_COSTS[payload_of(ABS)]
-    needed, is_fitted = 0, False
+    is_fitted = False
     for i in range(draft.length):
         gene = draft.genes[i]
-        needed |= _operators_needed(gene)
         is_fitted |= kind_of(gene) == CONSTANT and 2 * constant_of(gene) % 1 != 0
     pool.short_waves[place] = draft.short_waves * is_fitted
-    if low < high and needed & (_operators_needed(DIV) | NEEDS_POSITIVE):
-        least, most = top_bounds(draft, world.far_box)
-        pool.penalties[place] += heuristics.nearby_pole_cost if least > most else 0.0
     return low != high
 
 

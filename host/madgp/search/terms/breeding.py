@@ -3,55 +3,21 @@
 import math
 
 from madgp.numerics.compiled import Record, shared
-from madgp.numerics.random import below, chance, coin, uniform
-from madgp.search.genes import ABS, ADD, DIV, EXP, LOG, MUL, ONE, SQRT, power_gene
+from madgp.numerics.random import below, chance, coin
+from madgp.search.genes import ABS, LOG, MUL, ONE, SQRT, power_gene
 from madgp.search.terms.admission import admit
 from madgp.search.terms.canonical import tidy
-from madgp.search.terms.draft import combine, push, push_range, push_term
+from madgp.search.terms.draft import push, push_term
 from madgp.search.terms.grafting import propose_grafts
 from madgp.search.terms.links import LOGARITHM, POWERS, TRANSFORMS
 from madgp.search.terms.mutation import (
-    INVERTED,
-    SQUARED,
     loosen,
     mutate,
-    pick_function,
-    pick_variable,
     push_factor,
     wrap,
 )
 from madgp.search.terms.state import NEW_TERMS, POOL_SIZE, SIZE_BINS, TERM_GENES, World, append_term
 from madgp_golden.program import VARIABLE, kind_of, operand, payload_of
-
-
-@shared
-def _resum(draft: Record, parent: Record, world: World, first: int, plain: bool) -> None:
-    """Read a·A + b·B as the start of a series, and draft a function A·f(B/A) that it may be of.
-
-    A is the constant 1 if `first` is the term drawn for B.
-    """
-    second = below(draft.stream, parent.count)
-    lead = parent.intercept if first == second else parent.coefficients[first]
-    slope = parent.coefficients[second] / lead if lead != 0 else 1.0
-    push_term(draft, parent, second)
-    if first != second:
-        push_term(draft, parent, first)
-        push(draft, DIV)
-    # f is (1 + c·u)**power, or exp(c·u) for a power of 0.
-    power = (-1.0, -1.0, -0.5, 0.5, 1.0, 2.0, -2.0, 0.0)[below(draft.stream, 8)]
-    rate = slope / power if power != 0 else slope
-    combine(draft, MUL, (1.0 if rate > 0 else -1.0) if plain else rate)
-    if power == 0:
-        push(draft, EXP)
-    else:
-        combine(draft, ADD, 1.0)
-        if abs(power) != 1:
-            push(draft, SQRT if abs(power) < 1 else SQUARED)
-        if power < 0:
-            push(draft, INVERTED)
-    if first != second:
-        push_term(draft, parent, first)
-        push(draft, MUL)
 
 
 @shared
@@ -66,31 +32,9 @@ def _draft_term(draft: Record, parent: Record, world: World, transform: int, foc
         if coin(stream) and draft.length <= TERM_GENES:
             mutate(draft, parent, world, plain, 0)
     else:
-        term = focus if focus >= 0 else below(stream, parent.count)
-        choice = uniform(stream)
-        if choice < rates.resum and transform != LOGARITHM:
-            _resum(draft, parent, world, term, plain)
-        elif choice > 1 - rates.merge and parent.count > 1:
-            # Two terms as the model combines them, so that one edit can act on their sum.
-            other = (term + 1 + below(stream, parent.count - 1)) % parent.count
-            ratio = parent.coefficients[other] / (parent.coefficients[term] + 1e-300)
-            push_term(draft, parent, term)
-            push_term(draft, parent, other)
-            combine(draft, MUL, (1.0 if ratio > 0 else -1.0) if plain else ratio)
-            push(draft, ADD)
-            if coin(stream):
-                wrap(draft, parent, world, pick_function(draft, world), plain)
-            else:
-                push(draft, pick_variable(draft, parent, world))
-                push(draft, MUL if coin(stream) else DIV)
-        else:
-            push_term(draft, parent, term)
-            is_log = wants_log and draft.genes[draft.length - 1] == LOG
-            for _ in range(3):
-                mutate(draft, parent, world, plain, 1 if is_log else 0)
-                plain |= coin(stream)
-                if draft.length > TERM_GENES or not chance(stream, rates.mutate_again):
-                    break
+        push_term(draft, parent, focus if focus >= 0 else below(stream, parent.count))
+        is_log = wants_log and draft.genes[draft.length - 1] == LOG
+        mutate(draft, parent, world, plain, 1 if is_log else 0)
     if wants_log and draft.genes[draft.length - 1] != LOG:
         wrap(draft, parent, world, LOG, plain or coin(stream))
 
@@ -105,24 +49,6 @@ def _admit_variables(draft: Record, pool: Record, world: World, transform: int, 
         if transform == LOGARITHM:
             push(draft, LOG)
         admit(draft, pool, world)
-
-
-@shared
-def _admit_rescaled(draft: Record, pool: Record, parent: Record, world: World) -> None:
-    """Admit every term of the parent, and the constant 1, times one new factor."""
-    draft.length = 0
-    push_factor(draft, parent, world, draft.is_plain != 0 or coin(draft.stream))
-    if coin(draft.stream):
-        push(draft, INVERTED)
-    tidy(draft)
-    if admit(draft, pool, world):
-        for term in range(parent.count):
-            draft.length = 0
-            push_term(draft, parent, term)
-            push_range(draft, pool.genes[0], 0, pool.lengths[0])
-            push(draft, MUL)
-            tidy(draft)
-            admit(draft, pool, world)
 
 
 @shared
@@ -160,12 +86,8 @@ def _variables(individual: Record, term: int) -> int:
 
 @shared
 def breed(workspace: Record, parent: Record, mate: Record, world: World, link: int) -> None:
-    draft, pool, rules, transform = (
-        workspace.editor,
-        workspace.pool,
-        world.rules[0],
-        link % TRANSFORMS,
-    )
+    draft, pool, rules = workspace.editor, workspace.pool, world.rules[0]
+    transform = link % TRANSFORMS
     stream, rates = draft.stream, rules.heuristics
     if world.box.shape[1] == 0:
         return
@@ -173,32 +95,22 @@ def breed(workspace: Record, parent: Record, mate: Record, world: World, link: i
     tunes = rules.tunes and not draft.is_plain
     if tunes and chance(stream, rates.graft) and propose_grafts(draft, pool, parent, world):
         return
-    focus = -1
-    if parent.count and transform != LOGARITHM and chance(stream, rates.rescale_all):
-        _admit_rescaled(draft, pool, parent, world)
-        pool.inherited = pool.count
-    else:
-        if parent.count and chance(stream, rates.focus):
-            focus = below(stream, parent.count)
-        # Withholding a term makes the child try another way, which tuning may then make better.
-        withheld = focus if chance(stream, rates.withhold) else -1
-        # So may withholding all that share its variables, which one better term might replace.
-        is_ruined = withheld >= 0 and chance(stream, rates.ruin)
-        shared_variables = _variables(parent, focus) if is_ruined else 0
-        if focus >= 0 and tunes and chance(stream, rates.loosen):
-            loosen(draft, parent, focus, world)
-            tidy(draft)
-            pool.is_loosened = admit(draft, pool, world)
-            withheld = focus if pool.is_loosened else withheld
-        for term in range(parent.count):
-            is_related = _variables(parent, term) & shared_variables != 0
-            if term != withheld and not is_related:
-                append_term(pool, parent, term)
-        pool.inherited = pool.count
-        if pool.is_loosened:
-            return
+    focus = below(stream, parent.count) if parent.count and chance(stream, rates.focus) else -1
+    withheld = focus if chance(stream, rates.withhold) else -1
+    ruined = _variables(parent, focus) if withheld >= 0 and chance(stream, rates.ruin) else 0
+    if focus >= 0 and tunes and chance(stream, rates.loosen):
+        loosen(draft, parent, focus, world)
+        tidy(draft)
+        pool.is_loosened = admit(draft, pool, world)
+        withheld = focus if pool.is_loosened else withheld
+    for term in range(parent.count):
+        if term != withheld and not _variables(parent, term) & ruined:
+            append_term(pool, parent, term)
+    pool.inherited = pool.count
+    if pool.is_loosened:
+        return
     limit = min(pool.count + NEW_TERMS, POOL_SIZE)
-    if focus < 0 and chance(stream, rates.variables if parent.count else 0.7):
+    if parent.count == 0 and (coin(stream) or coin(stream)):
         _admit_variables(draft, pool, world, transform, limit - pool.count)
     if pool.count < limit and transform != LOGARITHM and chance(stream, rates.from_logarithm):
         _draft_from_logarithm(draft, world, link)

@@ -34,12 +34,7 @@ EVOLVE = -1
 
 NEWCOMERS = 0.05  # the share of children that start a new line, under age-fitness selection
 
-# A child is tuned if it trails its island's worst by less than these nodes and this log error.
-TUNABLE_NODES = 10.0
-TUNING_ROUNDS = 10
 FIRST_DAMPING = 0.01
-# Tuning goes on while a step promises this many nodes' worth, and a few such would let it survive.
-WORTHWHILE_GAIN = 0.7
 
 
 @shared
@@ -47,8 +42,7 @@ def _breed_child(workspace: Record, slot: Record, island: Record, world: World) 
     stream, rules, members = workspace.editor.stream, world.rules[0], world.individuals
     generation, rates = world.status[0].generation, rules.heuristics
     parent, mate = members[select(stream, island, world)], members[select(stream, island, world)]
-    is_open = generation - island.founded >= rates.isolation and not island.plain_terms
-    if is_open and chance(stream, rates.migration):
+    if not island.plain_terms and chance(stream, rates.migration):
         link = island.link
         if rules.losses > 1:
             link = link % TRANSFORMS + TRANSFORMS * below(stream, rules.losses)
@@ -120,7 +114,7 @@ def _has_constants(model: Record) -> bool:
 @shared
 def _conclude_tuning(batch: Batch, job: int, world: World, island: Record) -> None:
     workspace, slot, rules = world.workspaces[job], world.slots[job], world.rules[0]
-    tuning, child, trial = slot.tuning, slot.child, workspace.trial
+    tuning, child, trial, rates = slot.tuning, slot.child, workspace.trial, rules.heuristics
     slot.phase = FINISHED
     tuning.rounds += 1
     trial.link, trial.born = child.link, child.born
@@ -140,16 +134,16 @@ def _conclude_tuning(batch: Batch, job: int, world: World, island: Record) -> No
             copy_individual(child, trial)
             if is_pruned:
                 tuning.has_step = 0
-                slot.phase = TUNING_CHILD if tuning.rounds < TUNING_ROUNDS else FINISHED
+                slot.phase = TUNING_CHILD if tuning.rounds < rates.tuning_rounds else FINISHED
                 return
     else:
         tuning.damping = max(10.0 * tuning.damping, 0.03)
     tuning.has_step = 1
     gain = -portable.log(max(1.0 - solve_step(tuning) / tuning.residual, 1e-6))
     rival = slot.parent_fitness if child.shape == slot.parent_shape else island.worst
-    hope = fitness(child, island.parsimony) - rules.heuristics.optimism * gain
-    worthwhile = gain > WORTHWHILE_GAIN * island.parsimony and hope < rival and not child.exact
-    if worthwhile and tuning.rounds <= TUNING_ROUNDS:
+    hope = fitness(child, island.parsimony) - rates.optimism * gain
+    worthwhile = gain > rates.worthwhile * island.parsimony and hope < rival and not child.exact
+    if worthwhile and tuning.rounds <= rates.tuning_rounds:
         slot.phase = TUNING_CHILD
 
 
@@ -168,7 +162,7 @@ def _conclude_breeding(batch: Batch, job: int, world: World, island: Record) -> 
     hold_out(batch, job, fit, rules, child)
     slot.phase = FINISHED
     lag = fitness(child, island.parsimony) - island.worst
-    has_hope = lag < TUNABLE_NODES * island.parsimony + rules.heuristics.tunable_lag
+    has_hope = lag < rules.heuristics.tunable * island.parsimony
     if (
         rules.tunes
         and has_hope
@@ -186,7 +180,7 @@ def conclude(job: int, batch: Batch, world: World, remeasured: int) -> None:
     if batch.lengths[job] == 0:
         return
     model = slot.child if remeasured == EVOLVE else world.individuals[remeasured + job]
-    model.alive &= start_fit(batch, job, workspace, rules, model.link, island.parsimony)
+    model.alive &= start_fit(batch, job, workspace, rules, island.parsimony)
     if model.alive and (remeasured != EVOLVE or workspace.pool.is_loosened):
         gather(batch, job, workspace, rules, model)
         hold_out(batch, job, workspace.regression, rules, model)

@@ -130,8 +130,7 @@ class _Scaling(NamedTuple):
 class LinkSurvey(NamedTuple):
     """Of what a link's models are to match."""
 
-    seen: float  # its deviation, as the weights see it
-    whole: float  # the same over all rows alike, if that is more
+    deviation: float  # with or without the weights, whichever is more
     constant_error: float
 
 
@@ -195,13 +194,13 @@ class TableMaker:
             )
             counts = (weight > 1e-30 * weight.max()) & np.isfinite(weight)
             if not counts.any():
-                return LinkSurvey(1.0, 1.0, 1.0)
+                return LinkSurvey(1.0, 1.0)
             values, weights = first[counts] / weight[counts], weight[counts] / weight.max()
             seen, whole = (float(variance_of(values, w)) for w in (weights * weights, weights > 0))
             constant_error = seen * float(running_total(weight * weight)) / len(weight)
         if not 0 < constant_error < np.inf:
-            return LinkSurvey(1.0, 1.0, 1.0)
-        return LinkSurvey(math.sqrt(seen), math.sqrt(max(seen, whole)), constant_error)
+            return LinkSurvey(1.0, 1.0)
+        return LinkSurvey(math.sqrt(max(seen, whole)), constant_error)
 
     def origin(self, link: int) -> float:
         scaling = self.scalings[link // TRANSFORMS]

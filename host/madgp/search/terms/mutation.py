@@ -28,6 +28,7 @@ from madgp_golden.program import CONSTANT, VARIABLE, kind_of, operand
 NUDGE = 1e-3
 SQUARED, INVERTED = kinds.power_gene(2), kinds.power_gene(-1)
 _ARITHMETIC = (ADD, SUB, MUL, DIV)
+_MULTIPLY, _SUM, _WRAP, _REPLACE, _HOIST = range(5)
 
 
 def functions_among(operators: frozenset[str]) -> list[int]:
@@ -73,13 +74,8 @@ def _subtract_from(draft: Record, number: float) -> None:
 
 
 @shared
-def _shift(draft: Record, world: World, plain: bool) -> None:
-    """Add a constant to the top subtree."""
-    if not plain:
-        centre, spread = top_scale(draft, world.probes)
-        far = _sign(draft) * spread * _about_one(draft, 3.0)
-        combine(draft, ADD, -centre if coin(draft.stream) else far)
-    elif coin(draft.stream):
+def _shift_by_one(draft: Record) -> None:
+    if coin(draft.stream):
         combine(draft, ADD, 1.0)
     elif coin(draft.stream):
         combine(draft, ADD, -1.0)
@@ -127,22 +123,18 @@ def wrap(draft: Record, parent: Record, world: World, function: int, plain: bool
         if not plain:
             _make_positive(draft, world)
         elif coin(stream):
-            _shift(draft, world, plain)
+            _shift_by_one(draft)
     elif not plain:
         _bring_to_bend(draft, world, function)
     elif is_among(function, kinds.HAS_SCALE) and coin(stream):
         size = 1.0 if coin(stream) else (2.0 if coin(stream) else 0.5)
         combine(draft, MUL, -size if function == EXP else size)
-    if arity(function) == 2 and plain and coin(stream):
+    if function == AQ or (arity(function) == 2 and plain and coin(stream)):
         push(draft, pick_variable(draft, parent, world))
     elif arity(function) == 2:
         exponent = _sign(draft) * _about_one(draft, 1.5)
         push(draft, constant_gene(exponent if needs_positive else 0.0))
     push(draft, function)
-    if is_among(function, kinds.HAS_SCALE) and chance(
-        stream, world.rules[0].heuristics.offset_function
-    ):
-        _shift(draft, world, True)
 
 
 @shared
@@ -164,8 +156,6 @@ def _join_by_product(draft: Record, world: World) -> None:
         low, high = top_bounds(draft, world.box)
         if draft.takes_poles or (low <= high and low * high > 0):
             operator = DIV
-        elif chance(draft.stream, world.rules[0].heuristics.soft_quotient):
-            operator = AQ
     push(draft, operator)
 
 
@@ -185,9 +175,6 @@ def push_factor(draft: Record, parent: Record, world: World, plain: bool) -> Non
         push_range(draft, genes, kinds.subtree_start(genes, root), root + 1)
     else:
         push(draft, pick_variable(draft, parent, world))
-        is_shifted = not plain and chance(stream, rates.shifted_variables)
-        if is_shifted:
-            _shift(draft, world, plain)
         while chance(stream, rates.another_variable) and draft.length < 2 * TERM_GENES + 8:
             is_sum = coin(stream)
             spread = top_scale(draft, world.probes)[1] if is_sum and not plain else 0.0
@@ -195,13 +182,9 @@ def push_factor(draft: Record, parent: Record, world: World, plain: bool) -> Non
             if is_sum:
                 _join_by_sum(draft, world, spread, plain)
             else:
-                if is_shifted:
-                    _shift(draft, world, plain)
                 _join_by_product(draft, world)
     if chance(stream, rates.wrapped_factor):
         wrap(draft, parent, world, pick_function(draft, world), plain)
-    elif chance(stream, rates.shifted_factor):
-        _shift(draft, world, plain)
 
 
 @shared
@@ -231,30 +214,26 @@ def _hoist(draft: Record) -> None:
 @shared
 def _edit_top(draft: Record, parent: Record, world: World, plain: bool) -> None:
     stream, rates, root = draft.stream, world.rules[0].heuristics, draft.genes[draft.length - 1]
-    edits = (rates.multiply, rates.sum, rates.wrap, rates.shift, rates.scale, rates.replace)
-    edit = _weighted_choice(stream, edits + (rates.change_operator, rates.hoist))  # noqa: RUF005
+    edits = rates.multiply, rates.sum, rates.wrap, rates.replace, rates.hoist, rates.change_operator
+    edit = _weighted_choice(stream, edits)
     if kind_of(root) == CONSTANT and chance(stream, rates.edit_constant):
         _edit_constant(draft, plain)
-    elif edit == 0:
+    elif edit == _MULTIPLY:
         if coin(stream):
             push(draft, pick_variable(draft, parent, world))
         else:
             push_factor(draft, parent, world, plain)
         _join_by_product(draft, world)
-    elif edit == 1:
+    elif edit == _SUM:
         spread = 0.0 if plain else top_scale(draft, world.probes)[1]
         push_factor(draft, parent, world, plain)
         _join_by_sum(draft, world, spread, plain)
-    elif edit == 2:
+    elif edit == _WRAP:
         wrap(draft, parent, world, pick_function(draft, world), plain)
-    elif edit == 3:
-        _shift(draft, world, plain)
-    elif edit == 4:
-        combine(draft, MUL, (2.0 if coin(stream) else 0.5) if plain else _about_one(draft, 1.5))
-    elif edit == 5 or arity(root) == 0:
+    elif edit == _REPLACE or arity(root) == 0:
         draft.length = top_start(draft)
         push_factor(draft, parent, world, plain)
-    elif edit == 7:
+    elif edit == _HOIST:
         _hoist(draft)
     elif arity(root) == 2:
         draft.genes[draft.length - 1] = _ARITHMETIC[below(stream, 4)]

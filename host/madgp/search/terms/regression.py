@@ -15,7 +15,6 @@ from madgp_golden.moments import GROUPS, pair_index
 ROUNDING_ERROR = 4.0
 # A column that the model explains to within this many squared levels adds nothing to it.
 LEAST_NOVELTY = 64.0
-TAME_WIDTH = 16.0  # of a term's interval, in deviations of its values
 MOVES = 12
 
 
@@ -29,9 +28,7 @@ def _toggle(fit: Record, pool: Record, rules: Record, term: int) -> None:
 
 
 @shared
-def start_fit(
-    batch: Batch, job: int, workspace: Record, rules: Record, link: int, parsimony: float
-) -> bool:
+def start_fit(batch: Batch, job: int, workspace: Record, rules: Record, parsimony: float) -> bool:
     """Fit the inherited terms. False if the rows carry no weight."""
     fit, pool, matrix = workspace.regression, workspace.pool, workspace.regression.matrix
     for i in range(fit.columns):
@@ -42,7 +39,6 @@ def start_fit(
             matrix[i, j] = matrix[j, i] = total
     if matrix[0, 0] == 0:
         return False
-    base_norm = matrix[0, 0] * portable.power_of_two(-2 * batch.shifts[job, 0])
     sweep(matrix, 0, fit.columns, fit.pivot)
     fit.floor = fit.residual = 0.0
     for t in range(rules.targets):
@@ -52,16 +48,7 @@ def start_fit(
         fit.residual += fit.target_weights[t] * matrix[1 + t, 1 + t]
     fit.residual += fit.floor
     for term in range(pool.count):
-        column = pool.columns[term]
-        # A term that can reach far beyond its usual values is a risk on new rows.
-        unit = portable.power_of_two(-2 * batch.shifts[job, column])
-        variance = max(matrix[column, column], 1.0) * unit / base_norm
-        width = pool.widths[term] / (TAME_WIDTH * rules.spreads[link])
-        reach = width * width / variance
-        leverage = portable.log(reach) if reach > 1 else 0.0
-        fit.charges[term] = (
-            pool.costs[term] + pool.penalties[term] + rules.heuristics.leverage_cost * leverage
-        )
+        fit.charges[term] = pool.costs[term] + pool.penalties[term]
         pole = pool.poles[term] * rules.heuristics.pole_price
         fit.prices[term] = portable.exp(min(parsimony * fit.charges[term], 100.0) + pole)
         fit.active[term] = 0

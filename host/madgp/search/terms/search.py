@@ -40,18 +40,15 @@ PROBES = 64
 _EVOLVING = ("status", "islands", "slots", "individuals")
 _COUNTERS = ("generation", "improved", "operations", "rows")
 
-POPULATION = 64
 ISLAND_SIZE = 4
 MAX_SIZE = 120  # three times this for several targets
-# With an error this low a law may be within reach, which is worth more generations on fewer rows.
-LOW_ERROR, CLOSE_ERROR = 3e-3, 0.05
 WIDTH_SHARE = (
     0.8  # the population grows as this power of the effort, and the generations by the rest
 )
 FIRST_EPOCH = 60  # generations. Each later epoch doubles their total, and the rows.
 PROOF_INTERVAL = 20  # generations
 IMPLICIT_AT = (140, 980)  # each just after an epoch begins
-MARGIN, FAR_MARGIN = 0.05, 0.3  # of the boxes, in spans
+MARGIN = 0.05  # of the box, in spans
 TARGET_SPAN = 6.0  # in deviations
 
 
@@ -65,9 +62,13 @@ class TermsSearch(Search):
         self._settings, self._backend, self._engine = settings, backend, backend.engine
         self._problem = problem = Problem(rows, settings, split)
         self._heuristics, self._proofs = heuristics.HEURISTICS, Proofs()
-        width = round(POPULATION * portable.power(settings.effort, WIDTH_SHARE) / ISLAND_SIZE)
+        width = round(
+            self._heuristics.population * portable.power(settings.effort, WIDTH_SHARE) / ISLAND_SIZE
+        )
         population = settings.population_size or min(max(ISLAND_SIZE * width, 16), MAX_POPULATION)
-        self._depth = settings.effort * (1 if settings.population_size else POPULATION / population)
+        self._depth = settings.effort * (
+            1 if settings.population_size else self._heuristics.population / population
+        )
         self._operators = settings.operators or DEFAULT_OPERATORS
         # The search keeps only the first target's coefficients.
         self._can_prove = len(problem.means) == 1 and settings.tune_constants
@@ -80,15 +81,14 @@ class TermsSearch(Search):
         self.generation = 0
 
         self._status = np.zeros(1, state.STATUS)
-        self._status[["error", "redundancy", "fitness"]] = 1.0, 1.0, UNFIT
+        self._status[["error", "redundancy"]] = 1.0, 1.0
         self._status["rows"] = self._sample_size(int(self._heuristics.first_rows))
         # Of n rows, about 2/n of new ones fall outside the range seen.
-        self._box = problem.wider_box(MARGIN + 2 / problem.row_count, shrink=2)
+        self._box = problem.wider_box(MARGIN + 2 / problem.row_count)
         upload, zeros = self._engine.upload, self._engine.zeros
         self._world = World(
             rules=upload(self._rules),
             box=upload(self._box),
-            far_box=upload(problem.wider_box(FAR_MARGIN + 2 / problem.row_count, shrink=4)),
             probes=upload(problem.sample.X[:PROBES]),
             workspaces=zeros((population,), state.WORKSPACE),
             status=upload(self._status),
@@ -102,10 +102,14 @@ class TermsSearch(Search):
     @property
     def default_generations(self) -> int:
         status, given = self._status[0], self._heuristics
-        most = given.lawful_generations if status.error < LOW_ERROR else given.generations
+        most = (
+            given.lawful_generations
+            if status.error < self._heuristics.lawful_error
+            else given.generations
+        )
         most = min(most * self._depth, status.improved + given.settled * self._depth)
         # What is left of a close fit is not noise, so a law may be near.
-        if status.exact or (status.has_structure and status.error < CLOSE_ERROR):
+        if status.exact or (status.has_structure and status.error < self._heuristics.close_error):
             most = given.structured_generations * self._depth
         return max(round(most), 1)
 
@@ -243,8 +247,10 @@ class TermsSearch(Search):
         for k, own in enumerate(found):
             hints.lengths[k], hints.genes[k, : len(own)] = len(own), own
         # More rows help only to see through noise.
-        enough = self._heuristics.lawful_rows if status.error < LOW_ERROR else np.inf
-        if status.has_structure and status.error < CLOSE_ERROR:
+        enough = (
+            self._heuristics.lawful_rows if status.error < self._heuristics.lawful_error else np.inf
+        )
+        if status.has_structure and status.error < self._heuristics.close_error:
             enough = min(enough / 4, self._heuristics.lawful_rows)
         if status.rows < enough:
             status.rows = self._sample_size(2 * int(status.rows))
@@ -259,7 +265,7 @@ class TermsSearch(Search):
             proofs.examine(proofs.untried(self._archived(), self._table_maker), problem, self._box)
         is_due = self.generation in IMPLICIT_AT and (status.exact or status.has_structure)
         is_due |= self.generation == IMPLICIT_AT[0] and problem.row_count < 100
-        if is_due and not proofs.law and self._heuristics.implicit:
+        if is_due and not proofs.law:
             model = individuals.candidate(self._champion()[0], self._table_maker, Column).whole
             X, Y, _ = problem.sample.pick(slice(ROWS))
             laws = implicit_laws(simplify(model), X, Y[:, 0])
@@ -350,12 +356,9 @@ class TermsSearch(Search):
         surveys = {link: table_maker.survey(link, problem.sample) for link in table_maker.links}
         # Under weights that follow a pilot, only the plain link knows a constant's true error.
         true_error = surveys[0].constant_error if problem.losses[0].needs_pilot else 1.0
-        for place, (link, (seen, whole, constant_error)) in enumerate(surveys.items()):
+        for place, (link, (deviation, constant_error)) in enumerate(surveys.items()):
             rules.columns[link] = problem.box.shape[1] + place * (1 + rules.targets)
-            rules.amplitude_units[link], rules.spreads[link] = (
-                1 / (TARGET_SPAN * whole),
-                whole / seen,
-            )
+            rules.amplitude_units[link] = 1 / (TARGET_SPAN * deviation)
             rules.error_offsets[link] = table_maker.error_offset(link)
             rules.constant_errors[link], rules.origins[link] = (
                 constant_error,

@@ -16,7 +16,7 @@ from madgp_golden.program import REGISTERS
 TERM_GENES = 41
 TERM_OPERATORS = REGISTERS - SCRATCH_REGISTERS - 1  # each has a register of its own
 MAX_TERMS = 32
-NEW_TERMS = 10  # in a pool; 20 found no more
+NEW_TERMS = 10  # in a pool
 POOL_SIZE = MAX_TERMS + NEW_TERMS
 HINTS = 6
 TUNED = 20  # constants that one step can tune
@@ -137,7 +137,6 @@ ISLAND = record(
     first=INT,  # its members, and its slots, are first to last − 1
     last=INT,
     link=INT,
-    founded=INT,
     plain_terms=INT,  # if not 0, it breeds only so many terms, and only plain ones
     improved=INT,  # the last generation in which it gained
     surcharge=FLOAT,  # what it adds to the rules' parsimony
@@ -163,7 +162,6 @@ RULES = record(
     transforms=(INT, TRANSFORMS),
     columns=(INT, LINKS),  # where each link's weight stands in the table, before its targets
     amplitude_units=(FLOAT, LINKS),  # one over the span of each link's target
-    spreads=(FLOAT, LINKS),  # how much wider that is than the weights make it seem
     origins=(FLOAT, LINKS),  # what centring took from each link's target
     constant_errors=(FLOAT, LINKS),
     link_biases=(FLOAT, LINKS),  # the share by which a constant's true error exceeds that
@@ -181,7 +179,7 @@ STATUS = record(
     generation=INT,
     operations=INT,
     champion=INT,  # the best individual's place
-    shape=INT,  # the champion's, as are nodes, exact, error and fitness
+    shape=INT,  # the champion's, as are nodes, exact and error
     improved=INT,  # the last generation in which that shape changed
     rows=INT,  # in this epoch's sample
     nodes=INT,
@@ -189,7 +187,6 @@ STATUS = record(
     has_structure=INT,  # whether the champion's residuals are more than noise
     redundancy=FLOAT,  # see evidence.py
     error=FLOAT,
-    fitness=FLOAT,
     link_fitness=(FLOAT, LINKS),
 )
 
@@ -197,7 +194,6 @@ STATUS = record(
 class World(NamedTuple):
     rules: DeviceArray  # one RULES
     box: DeviceArray  # float64: the lows and highs of the variables
-    far_box: DeviceArray  # the same, well beyond the rows
     probes: DeviceArray  # float64: a few rows, from which new constants take their scale
     workspaces: DeviceArray
     status: DeviceArray  # one STATUS

@@ -10,9 +10,6 @@ from madgp.search.terms.links import IDENTITY, TRANSFORMS
 from madgp.search.terms.selection import displaced
 from madgp.search.terms.state import BREEDING, FINISHED, SIZE_BINS, World, copy_individual, fitness
 
-LEADING_NODES = 3.0
-SURCHARGED_ERROR = 0.02
-
 
 @shared
 def size_bin(nodes: int) -> int:
@@ -72,7 +69,6 @@ def review(_: int, batch: Batch, world: World) -> None:
         status.shape, status.improved = champion.shape, status.generation
     if champion.alive:
         status.error, status.nodes, status.exact = champion.error, champion.nodes, champion.exact
-    status.fitness = best
 
 
 @shared
@@ -80,22 +76,21 @@ def _restart(index: int, island: Record, world: World) -> None:
     """Start an island afresh, under a new link and a new price for size."""
     rules, status, stream = world.rules[0], world.status[0], island.stream
     open_stream(stream, rules.seed, status.generation, len(world.slots) + index)
-    loss = _likelier_loss(rules, status)
-    is_other = rules.losses > 1 and not chance(stream, rules.heuristics.likelier_loss)
+    loss, rates = _likelier_loss(rules, status), rules.heuristics
+    is_other = rules.losses > 1 and not chance(stream, rates.likelier_loss)
     first = (1 - loss if is_other else loss) * TRANSFORMS
     island.link = first + IDENTITY
-    if chance(stream, rules.heuristics.any_link):
+    if chance(stream, rates.any_link):
         island.link = first + rules.transforms[below(stream, rules.transform_count)]
         rival = first + rules.transforms[below(stream, rules.transform_count)]
         if status.link_fitness[rival] < status.link_fitness[island.link]:
             island.link = rival
-    # Where little noise is left, long approximations crowd out the short law unless size is dear.
-    dearest = rules.heuristics.surcharge * max(portable.log(SURCHARGED_ERROR / status.error), 0.0)
+    dearest = rates.surcharge * max(portable.log(rates.crowded_error / status.error), 0.0)
     island.surcharge = dearest * uniform(stream)
     island.parsimony = rules.parsimony + island.surcharge
-    is_plain = status.error < SURCHARGED_ERROR and chance(stream, rules.heuristics.plain_islands)
+    is_plain = status.error < rates.crowded_error and chance(stream, rates.plain_islands)
     island.plain_terms = 1 + below(stream, 3) if is_plain else 0
-    island.founded = island.improved = status.generation
+    island.improved = status.generation
     island.best = island.worst = UNFIT
     for place in range(island.first, island.last):
         world.individuals[place].alive = world.individuals[place].count = 0
@@ -119,7 +114,5 @@ def survive(index: int, world: World, is_new_epoch: int) -> None:
     if best < island.best - island.parsimony or is_new_epoch:
         island.improved, island.best = status.generation, best
     island.worst = worst
-    is_leader = best <= status.fitness + LEADING_NODES * rules.parsimony
-    patience = rules.heuristics.leader_patience if is_leader else rules.heuristics.patience
-    if status.generation - island.improved > patience:
+    if status.generation - island.improved > rules.heuristics.patience:
         _restart(index, island, world)
