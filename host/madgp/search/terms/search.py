@@ -10,71 +10,53 @@ from numpy.typing import NDArray
 from madgp.backends.base import Backend, Batch
 from madgp.data.rows import NOWHERE, Places, Rows
 from madgp.data.sampling import Split
-from madgp.errors import MadgpError
 from madgp.formulas.algebra import simplify
 from madgp.formulas.assembler import keeps_to
 from madgp.formulas.nodes import Column
 from madgp.formulas.operators import DEFAULT_OPERATORS
-from madgp.numerics import portable
 from madgp.numerics.compiled import source_stamp
-from madgp.search import costs, genes
 from madgp.search.base import UNFIT, Archive, Candidate, Progress, Search, Snapshot
 from madgp.search.linear import LinearModel
 from madgp.search.problem import Problem
 from madgp.search.refit import reweighed
-from madgp.search.settings import MAX_POPULATION, Settings
-from madgp.search.templates import templates
+from madgp.search.settings import Settings
 from madgp.search.terms import evidence, heuristics, individuals, jobs, residuals, state, survival
+from madgp.search.terms.budget import Budget
 from madgp.search.terms.implicit import implicit_laws
 from madgp.search.terms.links import LINKS, TRANSFORMS, TableMaker
-from madgp.search.terms.mutation import functions_among
 from madgp.search.terms.proofs import ROWS, Proofs
+from madgp.search.terms.rules import make_islands, make_rules, set_links
 from madgp.search.terms.state import World
 
-SELECTIONS = {
-    "tournament": state.TOURNAMENT,
-    "lexicase": state.LEXICASE,
-    "age-fitness": state.AGE_FITNESS,
-}
 PROBES = 64
 _EVOLVING = ("status", "islands", "slots", "individuals")
 _COUNTERS = ("generation", "improved", "operations", "rows")
 
-ISLAND_SIZE = 4
 MAX_SIZE = 120  # three times this for several targets
-WIDTH_SHARE = (
-    0.8  # the population grows as this power of the effort, and the generations by the rest
-)
 FIRST_EPOCH = 60  # generations. Each later epoch doubles their total, and the rows.
 PROOF_INTERVAL = 20  # generations
 IMPLICIT_AT = (140, 980)  # each just after an epoch begins
+POOR_ERROR = 0.5  # such a model leaves structure in any table
 MARGIN = 0.05  # of the box, in spans
-TARGET_SPAN = 6.0  # in deviations
 
 
 class TermsSearch(Search):
     def __init__(
         self, rows: Rows, settings: Settings, backend: Backend, split: Split | None = None
     ) -> None:
-        if settings.selection not in SELECTIONS:
-            choices = ", ".join(SELECTIONS)
-            raise MadgpError(f"unknown selection {settings.selection!r}: choose from {choices}")
-        self._settings, self._backend, self._engine = settings, backend, backend.engine
+        self._backend, self._engine = backend, backend.engine
         self._problem = problem = Problem(rows, settings, split)
-        self._heuristics, self._proofs = heuristics.HEURISTICS, Proofs()
-        width = round(
-            self._heuristics.population * portable.power(settings.effort, WIDTH_SHARE) / ISLAND_SIZE
-        )
-        population = settings.population_size or min(max(ISLAND_SIZE * width, 16), MAX_POPULATION)
-        self._depth = settings.effort * (
-            1 if settings.population_size else self._heuristics.population / population
-        )
         self._operators = settings.operators or DEFAULT_OPERATORS
+        max_size = settings.max_size or MAX_SIZE * (1 if len(problem.means) == 1 else 3)
+        self._settings = replace(settings, operators=self._operators, max_size=max_size)
+        self._budget, self._proofs = Budget.of(settings, heuristics.HEURISTICS), Proofs()
+        population = self._budget.population
         # The search keeps only the first target's coefficients.
         self._can_prove = len(problem.means) == 1 and settings.tune_constants
         self._table_maker = TableMaker.of(problem, self._operators)
-        self._rules = self._make_rules()
-        self._set_link_rules()
+        self._rules = make_rules(
+            problem, self._table_maker, self._settings, self._budget.heuristics
+        )
         self._drawn = len(problem.sample.X)
         self._pilot = np.zeros(1, state.INDIVIDUAL)  # the champion from which the weights follow
         self._is_loaded = False
@@ -82,7 +64,7 @@ class TermsSearch(Search):
 
         self._status = np.zeros(1, state.STATUS)
         self._status[["error", "redundancy"]] = 1.0, 1.0
-        self._status["rows"] = self._sample_size(int(self._heuristics.first_rows))
+        self._status["rows"] = self._sample_size(int(self._budget.heuristics.first_rows))
         # Of n rows, about 2/n of new ones fall outside the range seen.
         self._box = problem.wider_box(MARGIN + 2 / problem.row_count)
         upload, zeros = self._engine.upload, self._engine.zeros
@@ -92,7 +74,9 @@ class TermsSearch(Search):
             probes=upload(problem.sample.X[:PROBES]),
             workspaces=zeros((population,), state.WORKSPACE),
             status=upload(self._status),
-            islands=upload(self._make_islands(population)),
+            islands=upload(
+                make_islands(population, self._table_maker.links, self._search_parsimony())
+            ),
             slots=zeros((population,), state.SLOT),
             individuals=zeros((population + LINKS * state.SIZE_BINS,), state.INDIVIDUAL),
         )
@@ -101,17 +85,7 @@ class TermsSearch(Search):
 
     @property
     def default_generations(self) -> int:
-        status, given = self._status[0], self._heuristics
-        most = (
-            given.lawful_generations
-            if status.error < self._heuristics.lawful_error
-            else given.generations
-        )
-        most = min(most * self._depth, status.improved + given.settled * self._depth)
-        # What is left of a close fit is not noise, so a law may be near.
-        if status.exact or (status.has_structure and status.error < self._heuristics.close_error):
-            most = given.structured_generations * self._depth
-        return max(round(most), 1)
+        return self._budget.generations(self._status[0])
 
     @property
     def converged(self) -> bool:
@@ -218,9 +192,7 @@ class TermsSearch(Search):
         problem = problem.in_users_columns(self._box)
         if problem.losses[0].needs_pilot:
             problem = reweighed(problem, individuals.as_it_stands(self._champion()[0], *reading))
-        max_size = int(self._rules[0].max_size)
-        settings = replace(self._settings, operators=self._operators, max_size=max_size)
-        return Archive(problem, settings, candidates, self._parsimony(problem.row_count))
+        return Archive(problem, self._settings, candidates, self._parsimony(problem.row_count))
 
     def _run_jobs(self, remeasured: int) -> None:
         self._backend.run_jobs(jobs.prepare, self._batch, jobs.conclude, self._world, remeasured)
@@ -229,6 +201,9 @@ class TermsSearch(Search):
         problem, redundancy = self._problem, float(self._status[0].redundancy)
         rows = min(rows, problem.effective_rows) + problem.spare_rows
         return evidence.parsimony(rows, problem.row_count, redundancy, len(problem.means))
+
+    def _search_parsimony(self) -> float:
+        return min(self._parsimony(int(self._status[0].rows)), evidence.DEAREST_NAT)
 
     def _champion(self) -> NDArray[Any]:
         return self._engine.download(self._world.individuals)[[self._status[0].champion]]
@@ -239,20 +214,14 @@ class TermsSearch(Search):
         before = int(status.rows), len(self._problem.notable)
         misses = self._misses(champion)
         status.redundancy = misses.redundancy()
-        status.has_structure = status.error < 0.5 and misses.have_structure()
+        status.has_structure = status.error < POOR_ERROR and misses.have_structure()
         self._note(misses, self._problem.held)
         hints = self._rules[0].hints
         found = misses.hints(state.HINTS)
         hints.count = len(found)
         for k, own in enumerate(found):
             hints.lengths[k], hints.genes[k, : len(own)] = len(own), own
-        # More rows help only to see through noise.
-        enough = (
-            self._heuristics.lawful_rows if status.error < self._heuristics.lawful_error else np.inf
-        )
-        if status.has_structure and status.error < self._heuristics.close_error:
-            enough = min(enough / 4, self._heuristics.lawful_rows)
-        if status.rows < enough:
+        if self._budget.wants_more_rows(status):
             status.rows = self._sample_size(2 * int(status.rows))
         is_new = before != (status.rows, len(self._problem.notable))
         if self._problem.losses[0].needs_pilot:
@@ -308,7 +277,7 @@ class TermsSearch(Search):
             pilot = individuals.as_it_stands(self._pilot[0], self._table_maker)
             self._problem = problem = reweighed(self._problem, pilot)
             self._table_maker = self._table_maker.under(problem.losses[0], problem.sample)
-            self._set_link_rules()
+            set_links(self._rules, problem, self._table_maker)
 
     def _sample_size(self, enough: int) -> int:
         asked, sample = self._settings.search_rows, self._drawn
@@ -327,58 +296,8 @@ class TermsSearch(Search):
             self._rules["rows"] = len(sample.X)
             self._rules["weighted"] = sample.weights is not None or not problem.losses[0].is_linear
         self._is_loaded = True
-        self._rules["evidence"] = (min(rows, problem.effective_rows) + problem.spare_rows) * len(
-            problem.means
-        )
-        self._rules["parsimony"] = min(self._parsimony(rows), evidence.DEAREST_NAT)
+        counted = min(rows, problem.effective_rows) + problem.spare_rows
+        self._rules["evidence"] = counted * len(problem.means)
+        self._rules["parsimony"] = self._search_parsimony()
         probes = problem.view(problem.raw.probes(PROBES)).X
         self._upload(rules=self._rules, probes=probes)
-
-    def _make_rules(self) -> NDArray[Any]:
-        array, problem, table_maker = np.zeros(1, state.RULES), self._problem, self._table_maker
-        rules, settings, transforms = array[0], self._settings, table_maker.transforms
-        rules.seed = settings.seed
-        rules.operators = genes.those(lambda operator: operator.name in self._operators)
-        functions = functions_among(self._operators)
-        rules.function_count, rules.functions[: len(functions)] = len(functions), functions
-        array["templates"], array["heuristics"] = templates(), tuple(self._heuristics)
-        rules.selection = SELECTIONS[settings.selection]
-        rules.tunes = settings.tune_constants
-        rules.targets, rules.losses = len(problem.means), len(problem.losses)
-        rules.weighted = problem.sample.weights is not None or not problem.losses[0].is_linear
-        rules.max_size = settings.max_size or MAX_SIZE * (1 if rules.targets == 1 else 3)
-        rules.transform_count, rules.transforms[: len(transforms)] = len(transforms), transforms
-        rules.column_cost = costs.column_cost(problem.box.shape[1])
-        return array
-
-    def _set_link_rules(self) -> None:
-        rules, problem, table_maker = self._rules[0], self._problem, self._table_maker
-        surveys = {link: table_maker.survey(link, problem.sample) for link in table_maker.links}
-        # Under weights that follow a pilot, only the plain link knows a constant's true error.
-        true_error = surveys[0].constant_error if problem.losses[0].needs_pilot else 1.0
-        for place, (link, (deviation, constant_error)) in enumerate(surveys.items()):
-            rules.columns[link] = problem.box.shape[1] + place * (1 + rules.targets)
-            rules.amplitude_units[link] = 1 / (TARGET_SPAN * deviation)
-            rules.error_offsets[link] = table_maker.error_offset(link)
-            rules.constant_errors[link], rules.origins[link] = (
-                constant_error,
-                table_maker.origin(link),
-            )
-            rules.link_biases[link] = max(true_error / constant_error - 1, 0.0)
-
-    def _make_islands(self, population: int) -> NDArray[Any]:
-        islands = np.zeros(max(population // ISLAND_SIZE, 1), state.ISLAND)
-        borders = population * np.arange(len(islands) + 1) // len(islands)
-        islands["first"], islands["last"] = borders[:-1], borders[1:]
-        # Every other island fits the target as it is.
-        links = self._table_maker.links
-        plain, others = ([k for k in links if (k % TRANSFORMS > 0) == flag] for flag in (0, 1))
-        islands["link"] = np.resize(plain, len(islands))
-        if others:
-            islands["link"][::2] = np.resize(plain, len(islands[::2]))
-            islands["link"][1::2] = np.resize(
-                sorted(others, key=lambda k: k % TRANSFORMS), len(islands) // 2
-            )
-        islands["parsimony"] = min(self._parsimony(int(self._status[0].rows)), evidence.DEAREST_NAT)
-        islands["best"] = islands["worst"] = UNFIT
-        return islands

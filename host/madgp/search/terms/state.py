@@ -13,6 +13,7 @@ from madgp.search.terms.links import LINKS, TRANSFORMS
 from madgp_golden.moments import GROUPS
 from madgp_golden.program import REGISTERS
 
+ISLAND_SIZE = 4
 TERM_GENES = 41
 TERM_OPERATORS = REGISTERS - SCRATCH_REGISTERS - 1  # each has a register of its own
 MAX_TERMS = 32

@@ -1,0 +1,48 @@
+"""How much work a search does: its population, its generations and its rows."""
+
+import math
+from typing import NamedTuple, Self
+
+from madgp.numerics import portable
+from madgp.numerics.compiled import Record
+from madgp.search.settings import MAX_POPULATION, Settings
+from madgp.search.terms.heuristics import Heuristics
+from madgp.search.terms.state import ISLAND_SIZE
+
+WIDTH_SHARE = 0.8  # the population grows as this power of the effort
+FEWEST_ISLANDS = 4
+
+
+class Budget(NamedTuple):
+    heuristics: Heuristics
+    population: int
+    depth: float  # by which the rest of the effort multiplies the generations
+
+    @classmethod
+    def of(cls, settings: Settings, heuristics: Heuristics) -> Self:
+        if settings.population_size:
+            return cls(heuristics, settings.population_size, settings.effort)
+        wanted = heuristics.population * portable.power(settings.effort, WIDTH_SHARE)
+        islands = max(round(wanted / ISLAND_SIZE), FEWEST_ISLANDS)
+        population = min(ISLAND_SIZE * islands, MAX_POPULATION)
+        return cls(heuristics, population, settings.effort * heuristics.population / population)
+
+    def _is_near_a_law(self, status: Record) -> bool:
+        """Whether what a close fit leaves is more than noise."""
+        return bool(status.has_structure and status.error < self.heuristics.close_error)
+
+    def generations(self, status: Record) -> int:
+        given = self.heuristics
+        if status.exact or self._is_near_a_law(status):
+            return math.ceil(given.structured_generations * self.depth)
+        most = given.lawful_generations if status.error < given.lawful_error else given.generations
+        return math.ceil(min(most * self.depth, status.improved + given.settled * self.depth))
+
+    def wants_more_rows(self, status: Record) -> bool:
+        """They help only to see through noise."""
+        given = self.heuristics
+        if status.error < given.lawful_error:
+            enough = given.first_rows if status.has_structure else given.lawful_rows
+        else:
+            enough = given.lawful_rows if self._is_near_a_law(status) else math.inf
+        return bool(status.rows < enough)
