@@ -5,7 +5,7 @@ from scipy.special import softmax
 from scipy.stats import multivariate_normal
 
 from madgp import M5GPClassifier, MadgpError
-from madgp.finishing.gaussians import fit_gaussians, judge
+from madgp.finishing.gaussians import Covariance, fit_gaussians, judge
 
 
 def test_rings_are_told_apart_on_new_rows(quick, rings):
@@ -46,7 +46,9 @@ def test_the_discriminant_is_that_of_normal_distributions(own_share):
         ]
     )
     probabilities = densities / densities.sum(axis=1, keepdims=True)
-    fitted = fit_gaussians(np.array([group.T @ group for group in with_ones]), own_share)
+    fitted = fit_gaussians(
+        np.array([group.T @ group for group in with_ones]), Covariance(own_share)
+    )
     wrong, squares = judge(fitted, rows, labels)
     assert (wrong == (probabilities.argmax(axis=1) != labels)).all()
     np.testing.assert_allclose(

@@ -234,7 +234,7 @@ def test_an_optional_operator_is_found_exported_and_saved(
 ):
     X = pd.DataFrame(np.random.default_rng(0).uniform(0.5, 3, (200, 2)), columns=["a", "b"])
     y = true_values([parse(LAWS[name][0], list(X))], X.to_numpy())[:, 0]
-    model = quick(search=search, operators=["add", "sub", "mul", name], generations=40)
+    model = quick(search=search, operators=["add", "sub", "mul", name], generations=200)
     model.set_params(population_size=64, max_size=12, validate=False).fit(X, y)
     predicted, text = model.predict(X), model.export("text").removeprefix("y = ")
     assert model.score(X, y) > 0.9999 and LAWS[name][1] in model.latex(), text

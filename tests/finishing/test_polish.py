@@ -3,20 +3,25 @@ import math
 import numpy as np
 import pytest
 
-from madgp.data.rows import Block
+from madgp.data.rows import ArrayRows
 from madgp.finishing.polish import Polisher
 from madgp.formulas.nodes import numbers_of
 from madgp.formulas.parsing import parse
 from madgp.search.losses import Loss
+from madgp.search.problem import Problem
+from madgp.search.settings import Settings
 
 X = np.random.default_rng(0).uniform(1, 2, (300, 3))
-BOX = np.array([[1.0] * 3, [2.0] * 3])
 
 
 def polished_constants(amplitude, rate, noise):
     target = amplitude * np.sin(rate * X[:, 0]) + np.random.default_rng(2).normal(0, noise, len(X))
     start = parse(f"{amplitude * 1.0123}*sin({rate * 0.9987}*x) + 0.0123", ["x"])
-    model = Polisher(Block(X, target[:, None], None), Loss(), BOX, 0.01).finish(start)
+    model = (
+        Polisher(Problem(ArrayRows(X, target[:, None]), Settings(0)), Loss(), 0.01)
+        .finish(start)
+        .model
+    )
     return sorted(set(numbers_of(model)) - {1.0})
 
 

@@ -18,7 +18,8 @@ from madgp.search.settings import Settings
 from madgp.search.terms import evidence, state
 from madgp.search.terms.canonical import tidy
 from madgp.search.terms.programs import write_job
-from madgp.search.terms.search import SELECTIONS, TermsSearch
+from madgp.search.terms.rules import SELECTIONS
+from madgp.search.terms.search import TermsSearch
 from madgp_golden.program import VARIABLE, operand
 from madgp_golden.sets import primitive_set
 
@@ -88,7 +89,7 @@ def test_the_widest_job_fits_its_batch():
         search = TermsSearch(ArrayRows(X, X[:, :2]), Settings(0), device)
     world, batch = search._world, search._batch
     pool = world.workspaces[0].pool
-    pool.count, pool.lengths[:] = state.MAX_TERMS, 4
+    pool.count, pool.lengths[:], pool.site = state.MAX_TERMS, 4, -1
     pool.genes[:, :4] = operand(VARIABLE, 0), constant_gene(1.5), MUL, gene_of("sin")
     write_job(batch, 0, world.workspaces[0], world.slots[0].tuning, world, 0, True)
     assert column_count(batch.code[0, : batch.lengths[0]]) == batch.lows.shape[1] == 55

@@ -10,12 +10,15 @@ from madgp.estimators import screening
 from madgp.estimators.parameters import Parameters
 from madgp.finishing import validation
 from madgp.finishing.front import Front, front_of
+from madgp.formulas.operators import DEFAULT_OPERATORS, OPERATORS
 from madgp.search.losses import RobustLoss
 from madgp.search.problem import Problem, draw_sample
 from madgp.search.running import run
 from madgp.search.settings import Settings
 
 TRIAL_GENERATIONS = 120  # of a search that judges suspect rows
+# With one of these, a formula could explain any far cell by ignoring it.
+CUT_OFFS = {name for name, operator in OPERATORS.items() if operator.degree is not None} - {"abs"}
 
 
 class Prepared(NamedTuple):
@@ -40,7 +43,10 @@ def prepare(
     """`set_aside` is None unless an earlier part of the run has decided it."""
 
     def trial(few: Rows) -> Front:
-        usual = replace(settings, effort=1.0, population_size=None, search_rows="auto")
+        smooth = (settings.operators or DEFAULT_OPERATORS) - CUT_OFFS or settings.operators
+        usual = replace(
+            settings, effort=1.0, operators=smooth, population_size=None, search_rows="auto"
+        )
         with parameters._open_cpu() as backend:
             search = parameters._open_search(few, usual, backend)
             run(search, [], TRIAL_GENERATIONS)

@@ -16,6 +16,8 @@ from madgp.data.replicates import Keys, row_keys
 from madgp.data.rows import NOWHERE, ArrayRows, Block, Mask, Places, Rows, joined, placed
 from madgp.data.sampling import Sample
 from madgp.finishing.front import Front
+from madgp.formulas.nodes import numbers_of
+from madgp.formulas.simple_numbers import is_simple
 from madgp.formulas.tape import Tape
 from madgp.numerics import portable
 from madgp.numerics.arrays import Array
@@ -70,6 +72,10 @@ def _squares(formula: LinearModel, loss: Loss, block: Block) -> Array:
         return np.square(loss.residuals(block.Y.T, formula.values(block.X))[0])
 
 
+def _constants(model: LinearModel) -> int:
+    return sum(not is_simple(number) for number in numbers_of(model.formula(model.numbers[:, 0])))
+
+
 class _Trials:
     def __init__(self, ordinary: Block, screen: Screen, search: ShortSearch, rows: int) -> None:
         # In these units a search does not rescale the targets, so its loss applies to them.
@@ -104,6 +110,8 @@ class _Trials:
             misfit = len(ordinary.X) * max(assessment.log_size - max(good.log_size, finest), 0) / 2
             is_extension = extends and max(formula.variables, default=0) >= raw.X.shape[1]
             cost = misfit + formula.size - (1 if is_extension else good.formula.size)
+            if not extends:  # a further constant can bend any formula through one far point
+                cost += self._cell_cost * max(_constants(formula) - _constants(good.formula), 0)
             if cost <= allowance and self._explains(assessment, suspects, far_targets):
                 return True
         return False

@@ -34,6 +34,7 @@ def _probes(X: Array, box: Array, used: list[int]) -> Array:
     reach = np.minimum(LONGEST_MOVE * np.sort(gaps)[PROBES // 2] / gaps, 1.0)[:, None]
     reach *= max(SHORTEST_STEP, 1 / len(used))
     moves = (draws[:, NEIGHBOURS:] / 2**31 - 1) * steps[np.arange(PROBES), nearest] * reach
+    moves *= ((cells > cells.min(axis=0)) & (cells < cells.max(axis=0))).any(axis=0)  # a flag stays
     probes[:, used] = (rows + moves).clip(lows, highs)
     return probes
 

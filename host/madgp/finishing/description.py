@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from madgp.formulas.algebra import printed_size, terms_of
-from madgp.formulas.nodes import Column, Factors, Function, Node, numbers_of
+from madgp.formulas.nodes import Column, Factors, Function, Node, Sum, columns_of, numbers_of
 from madgp.formulas.operators import OPERATORS
 from madgp.formulas.simple_numbers import SIMPLE_NUMBERS
 from madgp.formulas.tape import Tape
@@ -66,6 +66,10 @@ class _Pricer:
 
     def _product(self, factors: Factors, coefficient: float) -> float:
         cost = 0.0 if abs(coefficient) == 1 else self._number(coefficient) + _MUL
+        sums = (base for base, power in factors if isinstance(base, Sum) and power == 1)
+        nested = [base for base, _ in factors if isinstance(base, Column)]
+        if len(nested) == len(factors) - 1 == 1 and columns_of(sums) == {nested[0].position}:
+            cost += costs.NESTED_POLYNOMIAL
         for place, (factor, exponent) in enumerate(factors):
             if isinstance(factor, Function):
                 cost += self._function(*factor)

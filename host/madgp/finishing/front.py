@@ -18,6 +18,7 @@ from madgp.search.linear import LinearModel
 from madgp.search.losses import NEGLIGIBLE_ERROR, Loss
 from madgp.search.problem import Problem
 from madgp.search.refit import Refitter, reweighed
+from madgp.search.terms.evidence import PROOF_SHARE
 
 PILOT_ROUNDS = 2
 # On more rows than this, a slight charge for disagreeing would drown every difference of cost, and
@@ -70,6 +71,7 @@ def _finalists(models: list[LinearModel], archive: Archive, loss: Loss) -> list[
     unused = np.maximum(
         1 - np.array([d.constants for d in descriptions]) / (evidence * len(problem.means)), 0.0
     )
+    unused[(errors < NEGLIGIBLE_ERROR) & (unused >= PROOF_SHARE)] = 1.0  # chance cannot do that
     nats = np.array([d.cost for d in descriptions])
     scores = unused * portable.logs(pooled) + loss.log_size(problem.sample)
     scores += archive.parsimony * nats
@@ -88,7 +90,7 @@ def _finalists(models: list[LinearModel], archive: Archive, loss: Loss) -> list[
 def _choose(finalists: list[_Finalist], archive: Archive, loss: Loss) -> int:
     models, *numbers = zip(*finalists, strict=True)
     problem, (variances, unused, scores) = archive.problem, np.array(numbers)
-    if len(problem.means) == 1:
+    if len(problem.means) == 1 and models[scores.argmin()].error >= NEGLIGIBLE_ERROR:
         distances = disagreement(problem, loss, models, (scores - scores.min()) / archive.parsimony)
         charges = unused * portable.logs(1 + 2 * distances / (variances + RESOLVED_ERROR))
         tolerance = min(max(problem.effective_rows - TOLERANT_ROWS, 0) / (TOLERANT_ROWS / 2), 1.0)

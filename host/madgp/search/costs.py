@@ -13,6 +13,7 @@ POWER = 1.25
 TERM = 2.0  # for the coefficient and the sum
 UNSEEN_CYCLE = 8.0  # for a wave of less than a turn over the rows, which can pass for any bend
 POLE = 4.0  # for a formula that intervals cannot show to be finite between the rows
+NESTED_POLYNOMIAL = 1.5  # for x·(x + c), which people write as x² + c·x
 NO_DEPENDENCE = 5.0  # for a constant: people bring tables whose target depends on something
 
 

@@ -1,6 +1,8 @@
 """Admits drafts to a pool, and works out what each one costs."""
 
-from madgp.formulas.operators import SEARCHABLE
+import math
+
+from madgp.formulas.operators import OPERATORS, SEARCHABLE
 from madgp.numerics import portable
 from madgp.numerics.compiled import Record, shared
 from madgp.search import costs
@@ -28,6 +30,8 @@ from madgp.search.terms.state import TERM_GENES, TERM_OPERATORS, World
 from madgp_golden.program import CONSTANT, VARIABLE, kind_of, payload_of
 
 COST_PER_TARGET = 1.5  # in nats, for each coefficient after the first
+_PRODUCTS, _QUOTIENTS = 1 << payload_of(MUL), 1 << payload_of(DIV)
+_FOLD_COST = OPERATORS["abs"].cost
 _OPERATOR_COSTS = tuple(operator.cost for operator in SEARCHABLE)
 
 
@@ -58,8 +62,7 @@ def _printed_size(genes: Genes, length: int) -> int:
 def _operators_needed(gene: int) -> int:
     """A bit for each."""
     if kind_of(gene) == POWER:
-        products = 0 if exponent_of(gene) == -1 else 1 << payload_of(MUL)
-        return products | (1 << payload_of(DIV) if exponent_of(gene) < 0 else 0)
+        return _PRODUCTS * (exponent_of(gene) != -1) + _QUOTIENTS * (exponent_of(gene) < 0)
     return 1 << payload_of(gene) if arity(gene) else 0
 
 
@@ -79,11 +82,13 @@ def check_interval(draft: Record, pool: Record, place: int, world: World) -> boo
     heuristics = world.rules[0].heuristics
     pool.poles[place], pool.widths[place] = low > high, max(high - low, 0.0)
     pool.penalties[place] = heuristics.roughness_cost * portable.log(draft.roughness)
-    pool.penalties[place] += draft.folds * _OPERATOR_COSTS[payload_of(ABS)]
+    pool.penalties[place] += draft.folds * _FOLD_COST
     is_fitted = False
     for i in range(draft.length):
         gene = draft.genes[i]
-        is_fitted |= kind_of(gene) == CONSTANT and 2 * constant_of(gene) % 1 != 0
+        if kind_of(gene) == CONSTANT:
+            halves = 2.0 * min(abs(constant_of(gene)), 1e6)
+            is_fitted |= halves != math.floor(halves)
     pool.short_waves[place] = draft.short_waves * is_fitted
     return low != high
 

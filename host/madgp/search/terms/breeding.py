@@ -60,7 +60,7 @@ def _draft_from_logarithm(draft: Record, world: World, link: int) -> None:
     push(draft, ONE)
     for term in range(model.count * model.alive):
         power, start = model.coefficients[term] * POWERS[link % TRANSFORMS], draft.length
-        halves = math.floor(2.0 * min(max(power, -4.0), 4.0) + 0.5)
+        halves = int(math.floor(2.0 * min(max(power, -4.0), 4.0) + 0.5))
         if start + model.lengths[term] < 2 * TERM_GENES:
             push_term(draft, model, term)
             if draft.genes[draft.length - 1] != LOG or halves == 0:

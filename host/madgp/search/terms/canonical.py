@@ -120,7 +120,7 @@ def _push_folded(draft: Record, gene: int) -> None:
             genes[last - 1] = constant_gene(apply(gene, constant_of(genes[last - 1]), number))
             draft.length -= 1
             return
-        if gene == POW and number == int(number) and 0 < abs(number) <= MAX_POWER:
+        if gene == POW and 0 < abs(number) <= MAX_POWER and number == int(number):
             genes[last] = power_gene(int(number))
             return
         if is_sum(gene):

@@ -15,6 +15,7 @@ LEAST_PARSIMONY = 0.0005
 DEAREST_DOUBT = 0.02
 # On very few rows the search prices size no higher than this, so that finishing has a choice.
 DEAREST_NAT = 0.1
+PROOF_SHARE = 0.7  # an exact fit counts if its constants leave this share of the rows over
 LARGEST_CORRELATION = 0.7
 LARGEST_KURTOSIS = 27.0
 SURE_DEVIATIONS = 4.0

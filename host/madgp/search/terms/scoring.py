@@ -5,6 +5,7 @@ from madgp.numerics import portable
 from madgp.numerics.compiled import Record, shared
 from madgp.numerics.linear_algebra import eliminate_groups, substitute_groups
 from madgp.search.genes import constant_of
+from madgp.search.terms.evidence import PROOF_SHARE
 from madgp.search.terms.state import append_term
 from madgp_golden.moments import GROUPS, pair_index
 from madgp_golden.program import CONSTANT, kind_of
@@ -30,7 +31,7 @@ def _take_log_error(model: Record, rules: Record) -> None:
     model.log_error = unused * portable.log(error) + rules.error_offsets[model.link]
     for term in range(model.count):
         model.log_error += model.poles[term] * rules.heuristics.pole_price
-    model.exact &= unused >= 0.7
+    model.exact &= unused >= PROOF_SHARE
 
 
 @shared
