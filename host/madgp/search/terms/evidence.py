@@ -1,4 +1,4 @@
-"""How much the rows can testify to, and so what one node of a formula must earn."""
+"""How much the rows can testify to, and so what one nat of a formula must earn."""
 
 import math
 
@@ -7,9 +7,9 @@ import numpy as np
 from madgp.numerics.arrays import Array
 from madgp.numerics.portable import total
 
-# A node is one choice among several, and the best of them gains about this much χ² by chance.
+# Each nat widens the choice of formulas, and the best of them gains about this much χ² by chance.
 CHANCE_GAIN = 2.0
-# However many rows there are, a node must lower the error by this share to be worth reading.
+# However many rows there are, a nat must lower the error by this share to be worth reading.
 LEAST_PARSIMONY = 0.0005
 # A smooth curve that is not yet fitted also leaves residuals alike, so doubt must not price it out.
 DEAREST_DOUBT = 0.02
@@ -22,7 +22,7 @@ SURE_DEVIATIONS = 4.0
 
 
 def parsimony(rows: int, all_rows: int, redundancy: float, targets: int) -> float:
-    """The fall in log error that a node must bring, on a sample of the rows."""
+    """The fall in log error that a nat must bring, on a sample of the rows."""
     doubtful = min(CHANCE_GAIN * redundancy / all_rows, DEAREST_DOUBT)
     return max(CHANCE_GAIN / rows, doubtful, LEAST_PARSIMONY) / targets
 

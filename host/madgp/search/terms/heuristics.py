@@ -64,7 +64,7 @@ class Heuristics(NamedTuple):
     surcharge: float = 0.01
     plain_islands: float = 0.25
 
-    # The budget at an effort of 1, which keeps the median fit under two seconds.
+    # The budget at an effort of 1, which keeps the median search of a law under two seconds.
     population: float = 64
     first_rows: float = 256  # 128 was no better
     generations: float = 850

@@ -35,7 +35,7 @@ def _terms(count: int) -> dict[str, object]:
         "lengths": (INT, count),
         "shapes": (INT, count),  # a hash of each term that ignores its constants' values
         "sizes": (INT, count),
-        "costs": (FLOAT, count),  # what parsimony charges for each, in nodes
+        "costs": (FLOAT, count),  # what parsimony charges for each, in nats
         "widths": (FLOAT, count),  # of the interval over the box
         "penalties": (FLOAT, count),  # what it charges on top, for rapid bends and nearby poles
         "poles": (INT, count),  # 1 if intervals cannot show it to be finite over the box
@@ -169,7 +169,7 @@ RULES = record(
     error_offsets=(FLOAT, LINKS),  # with these, log errors under two losses can be compared
     rows=INT,
     evidence=INT,  # the rows, and what their replicates add
-    parsimony=FLOAT,  # the rise in log error that one node must save
+    parsimony=FLOAT,  # the rise in log error that one nat must save
     column_cost=FLOAT,
     templates=TEMPLATES,
     hints=record(**_terms(HINTS)),  # terms that the champion's residuals suggest
