@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from madgp.formulas.algebra import simplify
-from madgp.formulas.nodes import Column, Function, call, values, walk
+from madgp.formulas.nodes import Column, Function, call, columns_of, map_numbers, values, walk
 from madgp.formulas.operators import INDEX, OPERATORS
 from madgp.formulas.parsing import parse
 from madgp.formulas.printing import as_text
@@ -47,6 +47,22 @@ def test_a_normal_form_stays_as_it_is():
     for formula in well_defined(2000):
         once = simplify(formula)
         assert as_text(simplify(once), NAMES) == as_text(once, NAMES), as_text(formula, NAMES)
+
+
+def test_numbers_that_overflow_or_vanish_are_carried_along():
+    rng = np.random.default_rng(2)
+    extremes = [0.0, 1.0, 1e308, -1e308, 1e200, 1e-200, 5e-324, math.inf, -math.inf, math.nan]
+    for _ in range(4000):
+        formula = map_numbers(random_formula(rng, 4), lambda _: float(rng.choice(extremes)))
+        assert columns_of([simplify(simplify(formula))]) <= columns_of([formula])
+
+
+@pytest.mark.parametrize("name", ["sin", "cos", "abs", "tanh", "exp", "log"])
+def test_an_argument_that_vanishes_or_overflows_keeps_its_value(name):
+    for text in ("1e-200*(1e-200*x + 1)", "x + 1e308*1e308"):
+        formula = call(name, parse(text, NAMES))
+        found, wanted = values([simplify(formula), formula], X).T
+        assert np.allclose(found, wanted, rtol=1e-12, atol=0, equal_nan=True)
 
 
 def test_a_printed_formula_reads_back_with_its_values():

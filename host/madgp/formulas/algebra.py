@@ -241,6 +241,12 @@ def _homogeneous(name: str, args: list[Node], degree: int) -> Node:
     return add(scaled(inner, unit if degree else 1.0), shift)
 
 
+def _is_in_range(x: Node) -> bool:
+    """Folding can overflow, as when a divisor snaps to 0, and then no identity holds."""
+    terms, constant = terms_of(x)
+    return math.isfinite(constant) and all(math.isfinite(c) for _, c in terms)
+
+
 def function(name: str, *args: Node) -> Node:
     """An operator on normal forms."""
     operator = OPERATORS[name]
@@ -264,6 +270,8 @@ def function(name: str, *args: Node) -> Node:
     if operator.normal:
         return simplify(applied(operator.normal, args))
     opened = list(map(_opened, args))
+    if not terms_of(opened[0])[0] or not all(map(_is_in_range, opened)):
+        return Function(name, args)
     if operator.mirror and terms_of(opened[0])[0][0][1] < 0:
         return simplify(applied(operator.mirror, [scaled(arg, -1.0) for arg in opened]))
     if operator.degree is not None:
