@@ -70,8 +70,9 @@ class Polisher:
         stages: list[tuple[Array, float]] = []
         values, spent = fit.constants, 0.0
         while True:
-            deviations = np.sqrt(np.maximum(-np.diagonal(matrix)[:count] * noise, 0)) * fit.units
             with np.errstate(over="ignore"):
+                variances = np.maximum(-np.diagonal(matrix)[:count] * noise, 0)
+                deviations = np.sqrt(variances) * fit.units
                 choices = [
                     (*found, i)
                     for i in np.flatnonzero(deviations > 0).tolist()

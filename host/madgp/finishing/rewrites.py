@@ -97,7 +97,7 @@ def factored(x: Node) -> Node:
 
 def unfolded(x: Node, X: Array) -> Node:
     """Without abs, min or max where one side serves every row, and without powers of a flag."""
-    flags = {Column(j) for j in columns_of([x]) if (X[:, j] * X[:, j] == X[:, j]).all()}
+    flags = {Column(j) for j in columns_of([x]) if np.isin(X[:, j], (0, 1)).all()}
 
     def rule(node: Node) -> Node:
         if isinstance(node, Product):

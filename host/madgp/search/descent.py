@@ -81,6 +81,7 @@ class Descent:
             residuals, slopes = self._loss.residuals(block.Y.T, columns[:1])
             return [(np.vstack([columns[1:] * units[:, None] * slopes, residuals]), block.weights)]
 
-        products = all_groups(products_over(self.sample, stack)[0])
-        error = products[-1, -1] / self.total_squares
+        with np.errstate(over="ignore", invalid="ignore"):
+            products = all_groups(products_over(self.sample, stack)[0])
+            error = products[-1, -1] / self.total_squares
         return products, float(error if np.isfinite(products).all() else np.inf)
