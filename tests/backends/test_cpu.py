@@ -24,13 +24,6 @@ def values(backend, primitives, expressions, table, threads=1):
         return device.values(assemble(expressions))
 
 
-def random_expression(rng, depth):
-    if depth == 0 or rng.random() < 0.2:
-        return Column(int(rng.integers(3))) if rng.random() < 0.7 else rng.normal()
-    op = Op(rng.integers(len(Op)))
-    return call(op.label, *(random_expression(rng, depth - 1) for _ in range(op.arity)))
-
-
 @pytest.mark.parametrize("name", sets.NAMES)
 def test_every_operator_has_goldens_bits(name, operand_count):
     table = sample_operands(operand_count + 3, seed=0)
@@ -58,10 +51,10 @@ def test_exact_primitives_are_the_true_functions():
 
 @pytest.mark.parametrize("rows", [1, 7, 16, 129, 1030, 9001])
 @pytest.mark.parametrize("fused", [False, True])
-def test_ranges_and_moments_are_goldens(rows, fused):
+def test_ranges_and_moments_are_goldens(rows, fused, random_term):
     rng = np.random.default_rng(rows)
     table = to_values(rng.normal(size=(3, rows)))
-    programs = [assemble([random_expression(rng, 4) for _ in range(n)]) for n in (1, 4, 11, 6)]
+    programs = [assemble([random_term(rng, 4) for _ in range(n)]) for n in (1, 4, 11, 6)]
     answers = []
     for name in ("cpu", "golden"):
         with open_backend(name, primitive_set("mad10"), threads=2) as device:

@@ -32,13 +32,6 @@ def values(name, primitives, table, program=EACH_OPERATOR):
         return backend.values(program)
 
 
-def random_term(rng, depth):
-    if depth == 0 or rng.random() < 0.2:
-        return Column(int(rng.integers(3))) if rng.random() < 0.7 else rng.normal()
-    op = Op(rng.integers(len(Op)))
-    return call(op.label, *(random_term(rng, depth - 1) for _ in range(op.arity)))
-
-
 @pytest.mark.parametrize("name", sets.NAMES)
 def test_every_operator_has_goldens_bits(name, operand_count):
     table = sample_operands(50 if SMALL else operand_count + 3, seed=1)
@@ -65,7 +58,9 @@ def test_exact_primitives_are_close_to_the_cpus():
 @pytest.mark.parametrize("rows", [1, 21] if SMALL else [1, 7, 257, 4097, 20_001])
 @pytest.mark.parametrize("room", ["ample", "two jobs", "some rows"])
 @pytest.mark.parametrize("fused", [True, False])
-def test_answers_are_goldens_however_the_work_is_batched(rows, room, fused, monkeypatch):
+def test_answers_are_goldens_however_the_work_is_batched(
+    rows, room, fused, monkeypatch, random_term
+):
     rng = np.random.default_rng(rows)
     table = to_values(rng.normal(size=(3, rows)) + [[0], [5000], [0]])
     widths = (1, 9, 4) if SMALL else (1, 70, 4, 13, 6)

@@ -197,10 +197,14 @@ class TermsSearch(Search):
     def _run_jobs(self, remeasured: int) -> None:
         self._backend.run_jobs(jobs.prepare, self._batch, jobs.conclude, self._world, remeasured)
 
+    def _counted(self, rows: int) -> int:
+        """How many rows a sample of that size is worth as evidence."""
+        return min(rows, self._problem.effective_rows) + self._problem.spare_rows
+
     def _parsimony(self, rows: int) -> float:
         problem, redundancy = self._problem, float(self._status[0].redundancy)
-        rows = min(rows, problem.effective_rows) + problem.spare_rows
-        return evidence.parsimony(rows, problem.row_count, redundancy, len(problem.means))
+        counted = self._counted(rows)
+        return evidence.parsimony(counted, problem.row_count, redundancy, len(problem.means))
 
     def _search_parsimony(self) -> float:
         return min(self._parsimony(int(self._status[0].rows)), evidence.DEAREST_NAT)
@@ -296,8 +300,7 @@ class TermsSearch(Search):
             self._rules["rows"] = len(sample.X)
             self._rules["weighted"] = sample.weights is not None or not problem.losses[0].is_linear
         self._is_loaded = True
-        counted = min(rows, problem.effective_rows) + problem.spare_rows
-        self._rules["evidence"] = counted * len(problem.means)
+        self._rules["evidence"] = self._counted(rows) * len(problem.means)
         self._rules["parsimony"] = self._search_parsimony()
         probes = problem.view(problem.raw.probes(PROBES)).X
         self._upload(rules=self._rules, probes=probes)

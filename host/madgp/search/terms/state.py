@@ -37,7 +37,7 @@ def _terms(count: int) -> dict[str, object]:
         "sizes": (INT, count),
         "costs": (FLOAT, count),  # what parsimony charges for each, in nats
         "widths": (FLOAT, count),  # of the interval over the box
-        "penalties": (FLOAT, count),  # what it charges on top, for rapid bends and nearby poles
+        "penalties": (FLOAT, count),  # what it charges on top, such as for rapid bends
         "poles": (INT, count),  # 1 if intervals cannot show it to be finite over the box
         "short_waves": (INT, count),  # fitted ones of less than a turn
         "coefficients": (FLOAT, count),  # for the first target
