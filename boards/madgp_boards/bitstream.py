@@ -41,13 +41,18 @@ def yowasp(tool: str) -> list[str]:
     return [sys.executable, "-c", code]
 
 
-def check_buildable(board: Board, design: Design) -> Ecp5:
+def ecp5_of(board: Board) -> Ecp5:
     family = family_of(board) if board.platform else None
     if not isinstance(family, Ecp5):
         raise BoardError(
             f"{board.name} has no ECP5, so it needs its vendor's tools: "
             "run `madgp verilog`, and then the build.sh that it writes"
         )
+    return family
+
+
+def check_buildable(board: Board, design: Design) -> Ecp5:
+    family = ecp5_of(board)
     if problem := board.misfit(design):
         raise BoardError(problem)
     return family
@@ -55,11 +60,25 @@ def check_buildable(board: Board, design: Design) -> Ecp5:
 
 def build(board: Board, design: Design, folder: Path, seed: int, watch: Watcher) -> dict[str, Any]:
     """Build the design that was exported to `folder`, and return what report.json then holds."""
-    family = check_buildable(board, design)
+    check_buildable(board, design)
+    fewer = f"--cores {design.cores - 1}" if design.cores > 1 else "a set with fewer MADs"
+    return run_tools(board, str(design), _facts(design), fewer, folder, seed, watch)
+
+
+def run_tools(
+    board: Board,
+    design: str,
+    facts: dict[str, Any],
+    fewer: str,
+    folder: Path,
+    seed: int,
+    watch: Watcher,
+) -> dict[str, Any]:
+    """Likewise for any design. `facts` go into the report, and `fewer` says how to shrink it."""
+    family = ecp5_of(board)
     synthesis, placing, packing = family.steps(seed)
     for name in PRODUCTS:
         (folder / name).unlink(missing_ok=True)
-    fewer = f"--cores {design.cores - 1}" if design.cores > 1 else "a set with fewer MADs"
 
     def run(stage: str, tool: str, *arguments: str) -> None:
         with (
@@ -86,7 +105,7 @@ def build(board: Board, design: Design, folder: Path, seed: int, watch: Watcher)
 
     run("Synthesising", *synthesis)
     run("Placing and routing", *placing, "--timing-allow-fail")
-    report = _report(board, design, seed, json.loads((folder / "nextpnr.json").read_text()))
+    report = _report(board, facts, seed, json.loads((folder / "nextpnr.json").read_text()))
     (folder / "report.json").write_text(json.dumps(report, indent=2) + "\n")
     if report["fmax_mhz"] < board.clock_mhz:
         slower = [mhz for mhz in family.clocks() if mhz <= report["fmax_mhz"]]
@@ -99,16 +118,24 @@ def build(board: Board, design: Design, folder: Path, seed: int, watch: Watcher)
     return report
 
 
-def _report(board: Board, design: Design, seed: int, placed: dict[str, Any]) -> dict[str, Any]:
-    fmax = min(clock["achieved"] for clock in placed["fmax"].values())
+def _facts(design: Design) -> dict[str, Any]:
     return {
-        "board": board.name,
         "primitives": design.primitives.name,
         "fingerprint": design.primitives.fingerprint,
         "cores": design.cores,
         "mads_per_core": design.mads,
         "latency": design.latency,
         "row_words": design.row_words,
+    }
+
+
+def _report(
+    board: Board, facts: dict[str, Any], seed: int, placed: dict[str, Any]
+) -> dict[str, Any]:
+    fmax = min(clock["achieved"] for clock in placed["fmax"].values())
+    return {
+        "board": board.name,
+        **facts,
         "clock_mhz": board.clock_mhz,
         "fmax_mhz": int(fmax * 100) / 100,
         "baud": board.baud,

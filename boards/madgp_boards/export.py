@@ -18,13 +18,13 @@ def export(board: Board, design: Design) -> dict[str, str]:
         raise BoardError(f"{board.name} has no hard float32 blocks: use them on the generic board")
     family = family_of(board)
     return {
-        "top.v": _top(family),
+        "top.v": top_verilog(family),
         f"{TOP}.v": design_verilog(SerialAccelerator(design, board.bit_clocks), design.mad),
         **family.files(),
     }
 
 
-def _top(family: Family) -> str:
+def top_verilog(family: Family) -> str:
     ports, inputs = family.pins.used, ("oscillator", "rx", *family.pins.pulled_up)
     directions = (f"{'input' if port in inputs else 'output'} wire {port}" for port in ports)
     high = "".join(f"    assign {port} = 1'b1;\n" for port in family.pins.driven_high)

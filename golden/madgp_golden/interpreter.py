@@ -10,7 +10,7 @@ from madgp_golden.floats import Words
 from madgp_golden.recipe import Node, Recipe, Step
 
 # Each takes the node's inputs and then its params.
-_MEANING: dict[Step, Callable[..., Words]] = {
+MEANING: dict[Step, Callable[..., Words]] = {
     Step.CONSTANT: lambda bits: np.array([bits], dtype=np.uint32),
     Step.MAD: floats.mad,
     Step.ADD: np.add,
@@ -37,5 +37,5 @@ def apply(recipe: Recipe, *operands: NDArray[np.float32]) -> NDArray[np.float32]
         if node.step is Step.OPERAND:
             words[node] = operands[node.params[0]].view(np.uint32)
         else:
-            words[node] = _MEANING[node.step](*(words[n] for n in node.inputs), *node.params)
+            words[node] = MEANING[node.step](*(words[n] for n in node.inputs), *node.params)
     return floats.finish(words[recipe.nodes[-1]]).view(np.float32)

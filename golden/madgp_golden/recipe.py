@@ -163,7 +163,7 @@ class Recipe:
         )
 
 
-def _is_below(a: Node, b: Node) -> Node:
+def is_below(a: Node, b: Node) -> Node:
     """As floats. Of two negative ones, the greater word is the lesser."""
     return less(a, b) ^ ((a & b) >> 31)
 
@@ -171,8 +171,8 @@ def _is_below(a: Node, b: Node) -> Node:
 # These are exact, so a set need not give its own.
 COMMON: dict[Op, Callable[..., Node]] = {
     Op.ABS: lambda x: x & MAGNITUDE,
-    Op.MIN: lambda a, b: select(_is_below(a, b), a, b),
-    Op.MAX: lambda a, b: select(_is_below(a, b), b, a),
+    Op.MIN: lambda a, b: select(is_below(a, b), a, b),
+    Op.MAX: lambda a, b: select(is_below(a, b), b, a),
     Op.STEP: lambda x: select(less(0, x), 1.0, 0),
 }
 

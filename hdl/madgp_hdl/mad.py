@@ -22,6 +22,10 @@ _LOW_BITS = 17  # of a significand: the most that a signed 18-bit multiplier tak
 _INFINITY = 0xFF << FRACTION_BITS
 
 
+def flushed(x: Expression) -> Expression:
+    return FLOAT(Cat(Mux(x.exponent.any(), x.fraction, 0), x.exponent, x.sign))
+
+
 class Mad(wiring.Component):
     """Any MAD: `result` is a·b + c after `latency` clocks, and new operands come on every clock."""
 
@@ -34,9 +38,13 @@ class Mad(wiring.Component):
 
 
 class SoftMad(Mad):
-    """A subclass with a lower `latency` merges stages, to stand in for a hard block."""
+    """A subclass with a lower `latency` merges stages, to stand in for a hard block.
+
+    One that `is_deep` splits the slowest stages, as `madgp_hdl.formula.units` does.
+    """
 
     latency = STAGES
+    is_deep = False
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
@@ -44,14 +52,18 @@ class SoftMad(Mad):
         addend = self.c
         for stage in (1, 2):
             (addend,) = self._end(m, stage, addend)
-        flushed = Cat(Mux(addend.exponent.any(), addend.fraction, 0), addend.exponent, addend.sign)
-        m.d.comb += self.result.eq(self._add(m, *self._end(m, 3, product, FLOAT(flushed))))
+        (addend,) = self._split(m, addend)
+        m.d.comb += self.result.eq(self._add(m, *self._end(m, 3, product, flushed(addend))))
         return m
 
     def _end(self, m: Module, stage: int, *values: Expression) -> list[Expression]:
         """The values that a stage hands to the next."""
         is_clocked = stage * self.latency // STAGES > (stage - 1) * self.latency // STAGES
         return [(register if is_clocked else as_signal)(m, value) for value in values]
+
+    def _split(self, m: Module, *values: Expression) -> list[Expression]:
+        """Where a deep MAD has one more register."""
+        return [register(m, value) if self.is_deep else value for value in values]
 
     def _multiply(self, m: Module) -> Expression:
         a, b = self.a, self.b
@@ -71,7 +83,12 @@ class SoftMad(Mad):
         )
 
         upper = as_signal(m, Cat(low[_LOW_BITS:], high) + (cross + other_cross))
-        exact = Cat(low[:_LOW_BITS], upper)[:48]
+        return self._round_product(m, Cat(low[:_LOW_BITS], upper)[:48], exponent, is_zero, sign)
+
+    def _round_product(
+        self, m: Module, exact: Value, exponent: Value, is_zero: Value, sign: Value
+    ) -> Expression:
+        """From the product of the significands, and the sum of the exponent fields."""
         top, sticky, exponent, is_zero, sign = self._end(
             m, 2, exact[22:], exact[:22].any(), exponent - BIAS, is_zero, sign
         )
@@ -81,7 +98,7 @@ class SoftMad(Mad):
         up = rounds_up(kept[1], kept[0], sticky | is_large & top[0])
         # A carry out of the fraction lands in the exponent, as it should.
         rounded = as_signal(m, Cat(kept[1:], exponent) + Cat(up, Const(0, 22), is_large))
-        return self._pack(m, sign, rounded, is_zero, is_infinite=Const(0))
+        return self._pack(m, *self._split(m, sign, rounded, is_zero), is_infinite=Const(0))
 
     def _add(self, m: Module, p: Expression, c: Expression) -> Expression:
         p_size, c_size = p.as_value()[:31], c.as_value()[:31]
@@ -111,6 +128,7 @@ class SoftMad(Mad):
 
         augend = Cat(subtracts, Const(0, 3), large.fraction, is_normal)
         total = as_signal(m, (augend + Cat(subtracts, addend, subtracts))[1:29])
+        total, large, zero_sign = self._split(m, total, large, zero_sign)
         total, zeros, exponent, sign, zero_sign = self._end(
             m, 6, total, leading_zeros(total), large.exponent, large.sign, zero_sign
         )
@@ -126,7 +144,8 @@ class SoftMad(Mad):
 
         up = rounds_up(normal[4], normal[3], normal[:3].any())
         rounded = as_signal(m, Cat(normal[4:-1], exponent) + up)
-        return self._end(m, 8, self._pack(m, sign, rounded, ~normal[-1], is_infinite))[0]
+        packed = self._pack(m, *self._split(m, sign, rounded, ~normal[-1], is_infinite))
+        return self._end(m, 8, packed)[0]
 
     @staticmethod
     def _pack(

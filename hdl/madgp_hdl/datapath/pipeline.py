@@ -19,7 +19,7 @@ from madgp_hdl.datapath.schedule import Schedule
 from madgp_hdl.logic import SHORTEST_RAM_DELAY, as_signal, read, register
 from madgp_hdl.mad import Mad
 
-_GLUE: dict[Step, Callable[..., Value]] = {
+GLUE: dict[Step, Callable[..., Value]] = {
     Step.ADD: lambda a, b: a + b,
     Step.SUB: lambda a, b: a - b,
     Step.AND: lambda a, b: a & b,
@@ -97,7 +97,7 @@ class _Builder:
             for cell in self._schedule.cells_at(op, self._clock):
                 if cell.step is Step.OPERAND:
                     self._put(op, cell, self._operands[cell.params[0]], self._clock)
-                elif cell.step in _GLUE:
+                elif cell.step in GLUE:
                     self._put(op, cell, self._glue_output(op, cell), self._clock)
         for step, users in self._schedule.units_at(self._clock):
             output = word_of(self._unit(step, users))
@@ -108,7 +108,7 @@ class _Builder:
         """Operators that do the same to the same signals share the logic."""
         key = (cell.step, tuple(self._find(op, word) for word in cell.inputs))
         if key not in self._glue:
-            output = _GLUE[cell.step](*map(value_of, key[1]))
+            output = GLUE[cell.step](*map(value_of, key[1]))
             self._glue[key] = word_of(as_signal(self._m, output[: cell.width]))
         return self._glue[key]
 
