@@ -8,7 +8,7 @@ from madgp_boards.bitstream import yowasp
 from madgp_hdl.verilog import TOP
 
 # cocotb has no release for Python 3.15.
-collect_ignore = ["test_benches.py"] if sys.version_info >= (3, 15) else []
+collect_ignore = ["test_benches.py", "test_formulas.py"] if sys.version_info >= (3, 15) else []
 
 
 def pytest_addoption(parser):

@@ -27,7 +27,7 @@ def built_for_cocotb(component, waves):
     common = cache_folder() / f"benches-{digest(tools, cocotb.__version__, waves)}"
     sources = {
         "ports.vlt": f'`verilator_config\npublic_flat_rw -module "{TOP}" -var "*"\n',
-        "design.v": to_verilog(component, TOP),
+        "design.v": component if isinstance(component, str) else to_verilog(component, TOP),
     }
     folder = common / digest(sources)
     folder.mkdir(parents=True, exist_ok=True)

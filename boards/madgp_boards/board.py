@@ -33,6 +33,7 @@ class Board:
     clock_mhz: int = 75
     baud: int = wire.BAUD
     row_words: int = Design.row_words  # in each core; halved where block RAM is short
+    placer: str = "heap"  # nextpnr's
 
     def __post_init__(self) -> None:
         if self.platform and not self.makes_baud(self.clock_mhz):

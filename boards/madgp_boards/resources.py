@@ -11,7 +11,7 @@ from madgp_hdl.layouts import LINE
 # Fitted to the builds in docs/hardware.md. Past this share of its LUTs, a chip misses timing.
 _SHARED_LUTS, _CORE_LUTS, _LUTS_PER_MAD = 2600, 3900, 1000
 _USABLE_LUTS = 0.75
-_MULTIPLIERS_PER_MAD = 4
+MULTIPLIERS_PER_MAD = 4
 _QUEUE_BLOCKS = 2  # the frame being received, and the replies
 _LABELS = ("LUTs", "multipliers", "block RAMs")
 
@@ -51,7 +51,7 @@ def estimate(design: Design) -> Resources:
     levels = 2 * design.block_rows // MOMENT_LANES << (design.columns - 1).bit_length()
     core = Resources(
         _CORE_LUTS + _LUTS_PER_MAD * design.mads,
-        MOMENT_LANES + _MULTIPLIERS_PER_MAD * design.mads,
+        MOMENT_LANES + MULTIPLIERS_PER_MAD * design.mads,
         tables
         + _blocks(32, design.row_words)
         + 2 * _blocks(32, REGISTERS * design.block_rows)

@@ -98,7 +98,8 @@ class SoftMad(Mad):
         up = rounds_up(kept[1], kept[0], sticky | is_large & top[0])
         # A carry out of the fraction lands in the exponent, as it should.
         rounded = as_signal(m, Cat(kept[1:], exponent) + Cat(up, Const(0, 22), is_large))
-        return self._pack(m, *self._split(m, sign, rounded, is_zero), is_infinite=Const(0))
+        sign, rounded, is_zero = self._split(m, sign, rounded, is_zero)
+        return self._pack(m, sign, rounded, is_zero, is_infinite=Const(0))
 
     def _add(self, m: Module, p: Expression, c: Expression) -> Expression:
         p_size, c_size = p.as_value()[:31], c.as_value()[:31]

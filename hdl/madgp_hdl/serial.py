@@ -12,20 +12,22 @@ from madgp_hdl.framing import Deframer, Framer
 from madgp_hdl.uart import Receiver, Transmitter
 
 
-class SerialAccelerator(wiring.Component):
+class Serial(wiring.Component):
+    """Any `server` with an `Accelerator`'s ports."""
+
     rx: In(1, init=1)
     tx: Out(1, init=1)
     busy: Out(1)
 
-    def __init__(self, design: Design, bit_clocks: int) -> None:
-        self._design, self._bit_clocks = design, bit_clocks
+    def __init__(self, server: wiring.Component, bit_clocks: int) -> None:
+        self._server, self._bit_clocks = server, bit_clocks
         super().__init__()
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
         m.submodules.receiver = receiver = Receiver(self._bit_clocks)
         m.submodules.deframer = deframer = Deframer()
-        m.submodules.accelerator = accelerator = Accelerator(self._design)
+        m.submodules.accelerator = accelerator = self._server
         m.submodules.framer = framer = Framer()
         m.submodules.transmitter = transmitter = Transmitter(self._bit_clocks)
         wiring.connect(m, receiver.bytes, deframer.bytes)
@@ -39,3 +41,8 @@ class SerialAccelerator(wiring.Component):
             framer.busy.eq(self.busy),
         ]
         return m
+
+
+class SerialAccelerator(Serial):
+    def __init__(self, design: Design, bit_clocks: int) -> None:
+        super().__init__(Accelerator(design), bit_clocks)

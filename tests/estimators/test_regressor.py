@@ -43,10 +43,12 @@ def test_the_printed_front_holds_whole_formulas(quick, table, capsys):
 def test_the_plot_shows_the_front_the_progress_and_the_residuals(quick, table, tmp_path):
     X, y = table
     model = quick().fit(X, y.rename(r"cost $\oops$"))
-    front, progress, residuals = model.plot(X, y, tmp_path / "plot.png").axes
+    front, progress, residuals, circuits = model.plot(X, y, tmp_path / "plot.png").axes
     assert front.lines[0].get_ydata().tolist() == model.front_["error"].tolist()
     assert progress.lines[0].get_xdata()[-1] == 8
     np.testing.assert_allclose(residuals.lines[0].get_ydata(), y - model.predict(X))
+    assert circuits.get_xlabel() == "estimated LUTs"
+    assert (circuits.lines[0].get_ydata() == model.front_["error"]).all()
     assert (tmp_path / "plot.png").read_bytes().startswith(b"\x89PNG")
 
 

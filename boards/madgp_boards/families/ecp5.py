@@ -85,7 +85,7 @@ class Ecp5(Family):
         placing = (
             f"--{device} --package {package} --speed {self.platform.speed} --seed {seed} "
             f"--freq {self.board.clock_mhz} --json top.json --lpf top.lpf --textcfg top.config "
-            "--report nextpnr.json"
+            f"--placer {self.board.placer} --report nextpnr.json"
         )
         return [
             ["yosys", "-p", synthesis],

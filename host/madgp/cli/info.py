@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from madgp.cli.sets import Choice, chosen_set
+from madgp.cli.sets import Choice, chosen_set, load_model
 from madgp.errors import MadgpError
 
 Facts = Iterator[tuple[str, object]]
@@ -64,11 +64,12 @@ def _show(facts: Facts) -> None:
         print(f"{label + ':':<14}{value}", flush=True)
 
 
-def _show_model(path: Path, choice: Choice) -> None:
-    from madgp import load
+def _show_model(path: Path, primitives: str | None) -> None:
+    from madgp.estimators.display import print_front
+    from madgp.exports.circuit import costs
     from madgp.formulas.primitives import name_of
 
-    estimator = load(path, primitives=None if isinstance(choice, str) else choice)
+    estimator = load_model(path, None, primitives)
     context = estimator.model_.context
     facts = {
         "estimator": type(estimator).__name__,
@@ -80,7 +81,7 @@ def _show_model(path: Path, choice: Choice) -> None:
         "generations": estimator.n_generations_,
     }
     _show((label, value) for label, value in facts.items() if value != "")
-    estimator.print_front()
+    print_front(estimator.front_, costs(estimator.models_))
 
 
 def info(
@@ -89,15 +90,15 @@ def info(
         str | None, typer.Option(help="Open this back end; test it if it is sim or fpga:PORT.")
     ] = None,
     primitives: Annotated[
-        str, typer.Option(help="The set to open it with, or the Python file of a model's set.")
-    ] = "mad10",
+        str | None,
+        typer.Option(help="A set or its Python file, in place of mad10 or the model's own."),
+    ] = None,
 ) -> None:
     """Describe this installation, a saved model and its front, or a back end."""
     if not model and not backend:
         _show(_installation())
         return
-    choice = chosen_set(primitives)
     if model:
-        _show_model(model, choice)
+        _show_model(model, primitives)
     if backend:
-        _show(_backend(backend, choice))
+        _show(_backend(backend, chosen_set(primitives or "mad10")))

@@ -7,18 +7,17 @@ from typing import Annotated, Any
 
 import typer
 
+from madgp.cli import circuits
+from madgp.cli.building import Force
+from madgp.cli.circuits import PANEL, Inputs
 from madgp.cli.options import Decimal, DropMissing, ModelFile, OwnSet, Pick, Sheet, Undefined
-from madgp.cli.sets import own_set
+from madgp.cli.sets import load_model
 from madgp.errors import MadgpError
 
 
-def _load(path: Path, pick: int | None, primitives: Path | None, undefined: str | None) -> Any:
-    from madgp import load
-
-    estimator = load(path, primitives=own_set(primitives) if primitives else None)
-    if undefined is not None:
-        estimator.set_params(undefined=undefined)
-    return estimator if pick is None else estimator.pick(pick)
+def _load(path: Path, pick: int | None, primitives: str | None, undefined: str | None) -> Any:
+    estimator = load_model(path, pick, primitives)
+    return estimator if undefined is None else estimator.set_params(undefined=undefined)
 
 
 def predict(
@@ -30,6 +29,9 @@ def predict(
     probabilities: Annotated[
         bool, typer.Option("--probabilities", help="Add a column for each class.")
     ] = False,
+    backend: Annotated[
+        str, typer.Option(help="cpu, or fpga:PORT for a board from `madgp build --model`.")
+    ] = "cpu",
     drop_missing: DropMissing = False,
     decimal: Decimal = None,
     sheet: Sheet = None,
@@ -44,12 +46,20 @@ def predict(
     chosen = estimator.model_
     if probabilities and not chosen.discriminant:
         raise MadgpError("only a classifier has probabilities: leave out --probabilities")
+    if backend != "cpu" and (probabilities or not backend.startswith("fpga:")):
+        raise MadgpError(
+            "a board gives only the class: leave out --probabilities or --backend"
+            if backend.startswith("fpga:")
+            else f"predict has no back end {backend!r}: choose cpu or fpga:PORT"
+        )
     used = {chosen.context.columns[j] for j in chosen.used_columns}
     X = read_rows(data, estimator.layout_, used, Reading(decimal, sheet), drop_missing)
-    if hasattr(estimator, "predict"):
-        result = pd.DataFrame(estimator.predict(X), X.index, list(estimator.targets_))
+    predicts = hasattr(estimator, "predict")
+    if backend != "cpu":
+        values = circuits.predict(estimator, X, backend.removeprefix("fpga:"))
     else:
-        result = pd.DataFrame(estimator.transform(X), X.index, list(chosen.names))
+        values = estimator.predict(X) if predicts else estimator.transform(X)
+    result = pd.DataFrame(values, X.index, list(estimator.targets_ if predicts else chosen.names))
     if probabilities:
         with warnings.catch_warnings(action="ignore"):  # `predict` has given the same warning
             result[[f"P({label})" for label in chosen.outputs]] = estimator.predict_proba(X)
@@ -59,11 +69,41 @@ def predict(
 def export(
     model: ModelFile,
     format: Annotated[
-        str, typer.Option(help="text, sympy, latex, python, c, or image (a program for the core).")
+        str, typer.Option(help="text, sympy, latex, python, c, verilog, or image (for the core).")
     ] = "text",
     pick: Pick = None,
     primitives: OwnSet = None,
     undefined: Undefined = None,
+    inputs: Inputs = None,
+    interval: Annotated[
+        int | None,
+        typer.Option(
+            help="Take a row every so many clocks, on shared MADs.", rich_help_panel=PANEL
+        ),
+    ] = None,
+    mad: Annotated[
+        str | None,
+        typer.Option(help="soft (the default), versal or agilex.", rich_help_panel=PANEL),
+    ] = None,
+    name: Annotated[
+        str | None,
+        typer.Option(help="The module's, in place of madgp_formula.", rich_help_panel=PANEL),
+    ] = None,
+    testbench: Annotated[
+        Path | None,
+        typer.Option(
+            help="Also write the circuit, a bench and its vectors to this folder.",
+            rich_help_panel=PANEL,
+        ),
+    ] = None,
+    force: Force = False,
 ) -> None:
     """Print a model in another language."""
-    print(_load(model, pick, primitives, undefined).export(format), end="")
+    estimator = _load(model, pick, primitives, undefined)
+    given = {"inputs": inputs, "interval": interval, "mad": mad, "name": name}
+    options: dict[str, Any] = {key: value for key, value in given.items() if value is not None}
+    if format == "verilog":
+        circuits.export(estimator.model_, options, testbench, force)
+    else:
+        options |= {"testbench": testbench} if testbench else {}
+        print(estimator.export(format, **options), end="")

@@ -12,7 +12,11 @@ Pick = Annotated[
     int | None, typer.Option(help="Use this model of the front; `madgp info MODEL` lists them.")
 ]
 OwnSet = Annotated[
-    Path | None, typer.Option(help="The Python file of the model's set, if that is not madgp's.")
+    str | None,
+    typer.Option(
+        help="The Python file of the model's set, if that is not madgp's. "
+        "Or another set, for the circuit of a model deployed as exact."
+    ),
 ]
 UNDEFINED_HELP = "Where the formula has no value: nan, or clamp to the training range."
 Undefined = Annotated[

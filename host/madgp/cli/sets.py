@@ -6,7 +6,7 @@ Only the command line runs such a file. A name in a saved model is never taken f
 import runpy
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from madgp.errors import MadgpError
 
@@ -38,6 +38,16 @@ def own_set(path: Path) -> "PrimitiveSet":
 
 def chosen_set(text: str) -> Choice:
     return own_set(Path(text)) if text.endswith(".py") else text
+
+
+def load_model(path: Path, pick: int | None, primitives: str | None) -> Any:
+    """A saved estimator. With a set, its programs run on that one."""
+    from madgp import load
+    from madgp.formulas.primitives import find_primitives
+
+    found = find_primitives(chosen_set(primitives)) if primitives else None
+    estimator = load(path, primitives=None if isinstance(found, str) else found)
+    return estimator if pick is None else estimator.pick(pick)
 
 
 def chosen_sets(texts: Iterable[str]) -> dict[str, Choice]:

@@ -210,9 +210,12 @@ class M5GPEstimator(Parameters, BaseEstimator, ABC):  # type: ignore[misc]
         outputs = self.sympy()
         return list(map(as_latex, outputs)) if isinstance(outputs, list) else as_latex(outputs)
 
-    def export(self, format: str) -> str:
-        """The model as `text`, `sympy`, `latex`, `python`, `c`, or an `image` for the core."""
-        return exports.export(self.model_, format, self._undefined())
+    def export(self, format: str, **options: Any) -> str:
+        """The model as `text`, `sympy`, `latex`, `python`, `c`, `verilog` or a core's `image`.
+
+        For `verilog` the options are `inputs`, `interval`, `mad` and `name`.
+        """
+        return exports.export(self.model_, format, self._undefined(), **options)
 
     def save(self, path: PathLike) -> None:
         """Write the whole front as JSON, for `madgp.load`."""

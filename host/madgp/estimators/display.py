@@ -47,12 +47,16 @@ def reporter(verbose: int) -> Iterator[Report | None]:
         yield report
 
 
-def print_front(front: pd.DataFrame) -> None:
-    numbers = (Column(title, justify="right", no_wrap=True) for title in ("", "#", "size", "error"))
+def print_front(front: pd.DataFrame, counts: pd.DataFrame | None = None) -> None:
+    """`counts` has more columns for the same rows."""
+    counts = front[[]] if counts is None else counts
+    titles = "", "#", "size", "error", *counts
+    numbers = (Column(title, justify="right", no_wrap=True) for title in titles)
     table = Table(*numbers, Column("formula", overflow="fold"), box=box.SIMPLE_HEAD, pad_edge=False)
     for row in front.itertuples():
-        cells = "*" * row.chosen, str(row.Index), str(row.size), f"{row.error:.3g}", row.formula
-        table.add_row(*map(Text, cells), style="bold" if row.chosen else None)
+        cells = ["*" * row.chosen, str(row.Index), str(row.size), f"{row.error:.3g}"]
+        cells += ["-" if pd.isna(count) else f"{count:,.0f}" for count in counts.loc[row.Index]]
+        table.add_row(*map(Text, [*cells, row.formula]), style="bold" if row.chosen else None)
     console = Console()
     if not (console.is_terminal or console.is_jupyter):
         console.width = 100

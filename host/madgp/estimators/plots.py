@@ -9,6 +9,7 @@ from sklearn.base import is_classifier, is_regressor
 from sklearn.metrics import confusion_matrix
 
 from madgp.errors import MadgpError
+from madgp.exports.circuit import costs
 from madgp.exports.figures import save
 from madgp.files import PathLike
 
@@ -26,14 +27,35 @@ def _scale_errors(axes: Axes, errors: Any) -> None:
     axes.grid(alpha=0.3)
 
 
+def _measure(estimator: Any) -> str:
+    measure = "share misclassified" if estimator.model_.context.classes else "share unexplained"
+    return f"{measure} in the training rows"
+
+
 def _front(axes: Axes, estimator: Any) -> None:
     front = estimator.front_
     chosen = front[front["chosen"]]
     axes.plot(front["size"], front["error"], "o-", drawstyle="steps-post", markersize=4)
     axes.plot(chosen["size"], chosen["error"], "*", markersize=14, label="chosen")
-    measure = "share misclassified" if estimator.model_.context.classes else "share unexplained"
-    axes.set(title="Front", xlabel="size", ylabel=f"{measure} in the training rows")
+    axes.set(title="Front", xlabel="size", ylabel=_measure(estimator))
     axes.legend()
+    _scale_errors(axes, front["error"])
+
+
+def _circuits(axes: Axes, estimator: Any, circuits: Any) -> None:
+    front = estimator.front_.join(circuits).dropna()
+    chosen = front[front["chosen"]]
+    axes.plot(front["LUTs"], front["error"], "o", markersize=4)
+    axes.plot(chosen["LUTs"], chosen["error"], "*", markersize=14)
+    # Only those that no cheaper circuit beats are named, since the others are never worth building.
+    ordered = front.sort_values(["LUTs", "error"])
+    for row in ordered[(ordered["error"] == ordered["error"].cummin())].itertuples():
+        label = f"#{row.Index}: {row.MADs:.0f}, {row.latency:.0f}"
+        axes.annotate(label, (row.LUTs, row.error), (4, 3), textcoords="offset points", size=7)
+    axes.set(
+        title="Circuits (#: MADs, clocks)", xlabel="estimated LUTs", ylabel=_measure(estimator)
+    )
+    axes.margins(x=0.15)
     _scale_errors(axes, front["error"])
 
 
@@ -73,12 +95,17 @@ def plot(estimator: Any, X: Any, y: Any, path: PathLike | None) -> Figure:
         raise MadgpError("to plot the errors on some rows, pass both X and y")
     errors = _confusion if is_classifier(estimator) else _residuals
     shows_errors = X is not None and (is_classifier(estimator) or is_regressor(estimator))
-    figure = Figure(figsize=(4.5 * (2 + shows_errors), 4), layout="constrained")
-    panels = figure.subplots(1, 2 + shows_errors)
+    circuits = costs(estimator.models_)
+    shows_circuits = not circuits.dropna().empty
+    count = 2 + shows_errors + shows_circuits
+    figure = Figure(figsize=(4.5 * count, 4), layout="constrained")
+    panels = figure.subplots(1, count)
     _front(panels[0], estimator)
     _progress(panels[1], estimator)
     if shows_errors:
         errors(panels[2], estimator, X, y)
+    if shows_circuits:
+        _circuits(panels[-1], estimator, circuits)
     if path is not None:
         save(figure, path)
     return figure

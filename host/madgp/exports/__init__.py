@@ -1,13 +1,18 @@
 """A model in other languages."""
 
-from madgp.errors import MadgpError
+from typing import Any
+
+from madgp.errors import MadgpError, listed
 from madgp.exports import code, image, text
 from madgp.models.model import Model
 
-FORMATS = ("text", "sympy", "latex", "python", "c", "image")
+FORMATS = ("text", "sympy", "latex", "python", "c", "image", "verilog")
 
 
-def export(model: Model, format: str, undefined: str = "nan") -> str:
+def export(model: Model, format: str, undefined: str = "nan", **options: Any) -> str:
+    """`options` are those of a `Circuit`."""
+    if options and format != "verilog":
+        raise MadgpError(f"only the verilog format takes {listed(options)}: leave that out")
     match format:
         case "text":
             return text.equations(model)
@@ -21,4 +26,9 @@ def export(model: Model, format: str, undefined: str = "nan") -> str:
             return code.c_source(model, model.clamps(undefined))
         case "image":
             return image.program_image(model)
+        case "verilog":
+            from madgp.exports.circuit import Circuit
+            from madgp.exports.verilog import module
+
+            return module(Circuit(model, **options))
     raise MadgpError(f"unknown format {format!r}: choose from {', '.join(FORMATS)}")

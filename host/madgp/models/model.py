@@ -1,13 +1,18 @@
 """One finished model: what `predict`, the exports and a saved file work from."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from madgp.backends.core import Core
+from madgp.data.view import Conditioning
+from madgp.finishing.discriminant import Discriminant
 from madgp.finishing.formula import Finished
 from madgp.formulas import nodes
+from madgp.formulas.assembler import assemble
 from madgp.numerics.arrays import Array
 from madgp_golden.recipe import PrimitiveSet
 
@@ -39,6 +44,15 @@ class Model(Finished):
     def used_columns(self) -> list[int]:
         return sorted(nodes.columns_of(self.formulas))
 
+    @cached_property
+    def scoring(self) -> Core:
+        """A classifier's scores in float32, from its features."""
+        assert self.discriminant
+        units = self.core.units
+        scaled = (np.append(units, 1.0) * part for part in vars(self.discriminant).values())
+        program = assemble(Discriminant(*scaled).formulas())
+        return Core(program, Conditioning(0 * units, 1 / units), np.ones(len(self.defaults)))
+
     def clamps(self, undefined: str) -> bool:
         """A classifier always does, since it must name a class."""
         return undefined == "clamp" or self.discriminant is not None
@@ -62,4 +76,13 @@ class Model(Finished):
             values = self.core.columns(X, self.context.primitives).T
         else:
             values = nodes.values(self.formulas, X)
-        return values if self.discriminant is None else self.discriminant.scores(values)
+        if self.discriminant is None:
+            return values
+        scores = self.discriminant.scores(values)
+        if self.context.deploy == "same":
+            # Near a tie float32 may name another class, and then the circuit's choice stands.
+            rounded = self.scoring.columns(values, self.context.primitives).T
+            differs = rounded.argmax(axis=1) != scores.argmax(axis=1)
+            differs |= ~np.isfinite(scores).all(axis=1)
+            scores[differs] = rounded[differs]
+        return scores

@@ -24,13 +24,16 @@ class Emulator:
     """Each `step` moves bytes from `incoming` to the design's rx pin, and from tx to `outgoing`."""
 
     def __init__(self, design: Design, bit_clocks: int) -> None:
-        self.incoming, self.outgoing = bytearray(), bytearray()
-        self._library = verilator.compiled(
+        library = verilator.compiled(
             f"{design} behind a UART",
             (design.description, design.mad.latency, bit_clocks),
             lambda: design_verilog(SerialAccelerator(design, bit_clocks), design.mad),
             "harness_serial.cpp",
         )
+        self._start(library, bit_clocks)
+
+    def _start(self, library: ctypes.CDLL, bit_clocks: int) -> None:
+        self.incoming, self.outgoing, self._library = bytearray(), bytearray(), library
         self._terminal = ctypes.c_void_p(self._library.create(bit_clocks))
         self._progress = _Progress()
         self._output = ctypes.create_string_buffer(_STEP_CLOCKS)

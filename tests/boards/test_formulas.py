@@ -1,0 +1,146 @@
+"""A formula on a board: its files, and `madgp predict` against `madgp emulate --model`."""
+
+import json
+import os
+import subprocess
+import sys
+from contextlib import closing, contextmanager
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+import pandas as pd
+import pytest
+from formulas import model_of
+from typer.testing import CliRunner
+
+from madgp import load
+from madgp.backends.accelerator.fpga import open_port
+from madgp.backends.accelerator.toolchain import find_verilator
+from madgp.cli import app
+from madgp.errors import DeviceError, MadgpError
+from madgp.exports.circuit import Circuit
+from madgp.exports.deployed import results_from
+from madgp.formulas.nodes import Column
+from madgp_golden.row_wire import LABEL_WORDS
+
+FORMATS = Path(__file__).parents[1] / "models" / "formats"
+PENDULUM = FORMATS / "model-1.json"
+SMALL = "--board ulx3s-25f --model"
+
+
+def madgp(arguments, *more):
+    return CliRunner().invoke(app, [*arguments.split(), *map(str, more)], catch_exceptions=False)
+
+
+@contextmanager
+def emulated(model):
+    with subprocess.Popen(
+        [sys.executable, "-m", "madgp", "emulate", *SMALL.split(), model],
+        env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
+        stdout=subprocess.PIPE,
+        text=True,
+    ) as process:
+        try:
+            yield process.stdout.readline().strip()
+        finally:
+            process.terminate()
+
+
+class Lossy:
+    """Loses every third request, and gives each reply again before the next."""
+
+    def __init__(self, link):
+        self.name, self.limits, self._link = link.name, link.limits, link
+        self.requests, self._last = 0, []
+
+    def exchange(self, *arguments):
+        self.requests += 1
+        yield from self._last
+        for reply in self._link.exchange(*arguments) if self.requests % 3 else ():
+            self._last = [reply]
+            yield reply
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["transformer-terms-same", pytest.param("classifier-terms-same", marks=pytest.mark.long)],
+)
+def test_a_board_predicts_what_the_cpu_does(tmp_path, name):
+    path, table = FORMATS / f"model-1-{name}.json", tmp_path / "rows.csv"
+    rows = pd.read_csv(FORMATS / "rows.csv").sample(700, replace=True, random_state=0)
+    rows.assign(a=rows.a * np.linspace(0.5, 2, len(rows))).to_csv(table, index=False)
+    wanted = madgp("predict", path, table).stdout
+    with emulated(path) as port:
+        assert madgp(f"predict --backend fpga:{port}", path, table).stdout == wanted
+        assert len(wanted.splitlines()) == 701
+        with pytest.raises(DeviceError, match="holds another formula"):
+            madgp(f"predict --backend fpga:{port} --pick 0", path, table)
+
+        circuit = Circuit(load(path).model_)
+        X = circuit.training_like(1000)
+        with closing(open_port(port)) as link:
+            found = results_from(lossy := Lossy(link), circuit.model, X, pd.RangeIndex(len(X)))
+        assert (found == circuit.results(X)).all() and lossy.requests > 4
+
+
+class Echo:
+    """A board whose formula is its one column."""
+
+    name = "the board"
+
+    def __init__(self, circuit):
+        self._label = circuit.label.encode()
+
+    def exchange(self, request, reply_words, clocks):
+        assert reply_words == len(request) + LABEL_WORDS
+        yield np.concatenate([request[1:], self._label, request[:1]])
+
+
+def test_cells_that_the_port_cannot_carry_are_named():
+    model, rows = model_of([Column(0)], box=[(30_000, 30_050)]), pd.Index([2, 3])
+    X = np.array([[30_001], [30_001.0001]])
+    with pytest.warns(UserWarning, match="'x0' has 30001.0001 in row 3, .* rounded cells"):
+        results_from(Echo(Circuit(model)), model, X, rows)
+    with pytest.raises(MadgpError, match="row 3, which the board's int16 cannot hold"):
+        results_from(Echo(Circuit(model, inputs="int16")), model, X, rows)
+
+
+def test_a_port_that_holds_no_formula_is_an_error():
+    loop = SimpleNamespace(name="the loop", exchange=lambda request, *_: [request])
+    with pytest.raises(DeviceError, match="madgp build --model"):
+        results_from(loop, model_of([Column(0)]), np.ones((1, 3)), pd.RangeIndex(1))
+
+
+def test_a_formula_shares_its_mads_until_it_fits(tmp_path):
+    note = madgp(f"verilog {SMALL}", PENDULUM, "--out", tmp_path).stderr
+    assert "every clock" not in note and "A row every" in note
+    lint = [find_verilator(), "--lint-only", *sorted(tmp_path.glob("*.v"))]
+    assert subprocess.run(lint, capture_output=True).stderr == b""
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (f"build --interval 1 {SMALL}", r"multipliers of 28 usable\): --interval \d would fit"),
+        (f"build --cores 2 {SMALL}", "a formula has no cores"),
+        (f"build --inputs int8 {SMALL}", "fit on the converter's own counts"),
+        (f"verilog --mad versal {SMALL}", "no board has hard MADs"),
+        ("build --board generic --model", "use `madgp export --format verilog`"),
+        ("build --board arty-a7-100 --model", "needs its vendor's tools"),
+        ("build --interval 2 --board", "add --model"),
+    ],
+)
+def test_what_cannot_be_made_is_an_error_that_writes_nothing(tmp_path, arguments, message):
+    with pytest.raises(MadgpError, match=message):
+        madgp(arguments, PENDULUM, "--out", tmp_path / "made")
+    assert not (tmp_path / "made").exists()
+
+
+@pytest.mark.long
+def test_the_pendulum_closes_at_100_mhz_on_the_smallest_board(tmp_path):
+    options = "--primitives", "mad04", "--clock", 100, "--out", tmp_path
+    report = json.loads(madgp(f"build {SMALL}", PENDULUM, *options).stdout)
+    assert report["fmax_mhz"] >= 100 and report["interval"] == 1
+    assert report["estimated_luts"] == pytest.approx(report["luts"], rel=0.15)
+    assert (tmp_path / "top.bit").stat().st_size > 50_000
