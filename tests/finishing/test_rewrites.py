@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from madgp.finishing.rewrites import expanded, factored, respelt, unfolded
+from madgp.finishing.rewrites import divided, expanded, factored, respelt, unfolded
 from madgp.formulas.algebra import simplify
 from madgp.formulas.nodes import values
 from madgp.formulas.parsing import parse
@@ -18,6 +18,7 @@ def form(text):
     [
         (expanded, "(a + 3)**2 - 9", "a**2 + 6*a"),
         (expanded, "sqrt(a*b)/a", "sqrt(b/a)"),
+        (divided, "(a**2*b + 2*a + 3*a*b + 7)/(a*b + 2)", "a + 3 + 1/(a*b + 2)"),
         (factored, "a**2*b + a*b", "a*b*(a + 1)"),
         (factored, "sqrt(a**2*b + a**2)", "abs(a)*sqrt(b + 1)"),
         (lambda x: unfolded(x, X), "abs(a - 5) + max(b, 0)", "5 - a + b"),

@@ -7,7 +7,14 @@ import numpy as np
 
 from madgp.finishing.description import describe
 from madgp.finishing.polish import Polisher
-from madgp.finishing.rewrites import expanded, factored, respelt, unfolded, with_offset_columns
+from madgp.finishing.rewrites import (
+    divided,
+    expanded,
+    factored,
+    respelt,
+    unfolded,
+    with_offset_columns,
+)
 from madgp.formulas.algebra import add, printed_size, simplify, terms_of, weighted_sum
 from madgp.formulas.assembler import keeps_to
 from madgp.formulas.nodes import Node
@@ -78,7 +85,7 @@ def linear_models(archive: Archive, threads: int) -> list[list[LinearModel]]:
             return [form]
         if (fit := polishers[loss].finish(form)) is None:
             return []
-        others = [expanded(fit.model), with_offset_columns(fit.model, problem)]
+        others = [expanded(fit.model), divided(fit.model), with_offset_columns(fit.model, problem)]
         if not candidate.is_linear and not candidate.is_exact:
             others.append(add(fit.model, nudge - terms_of(fit.model)[1]))
         fits = [fit, *filter(None, map(polishers[loss].finish, filter(None, others)))]

@@ -4,11 +4,21 @@ They take bases to be positive, so each is only a guess, to be polished and judg
 """
 
 import itertools
+import math
 from collections.abc import Iterator
 
 import numpy as np
 
-from madgp.formulas.algebra import add, multiply, raise_number, scaled, simplify, term, terms_of
+from madgp.formulas.algebra import (
+    add,
+    multiply,
+    printed_size,
+    raise_number,
+    scaled,
+    simplify,
+    term,
+    terms_of,
+)
 from madgp.formulas.nodes import (
     Column,
     Factors,
@@ -34,6 +44,7 @@ from madgp.numerics.arrays import Array
 from madgp.search.problem import Problem
 
 MOST_EXPANDED = 10  # terms
+_CANCELLED = 1e-7  # what fitted constants leave of a term that should vanish
 _KINKS = {
     "abs": "2*max(a, 0) - a",
     "max": "(a + b + abs(a - b))/2",
@@ -72,6 +83,41 @@ def expanded(x: Node) -> Node | None:
     return (
         result if new != [factors for factors, _ in terms] and len(new) <= MOST_EXPANDED else None
     )
+
+
+def _degree(factors: Factors) -> float:
+    return math.fsum(power for _, power in factors)
+
+
+def _polynomial(x: Node) -> dict[Factors, float]:
+    terms, constant = terms_of(expanded(x) or x)
+    return dict(terms) | ({(): constant} if constant else {})
+
+
+def divided(x: Node) -> Node | None:
+    """A quotient of two sums after long division, if that is shorter."""
+    if not isinstance(x, Product) or len(x.factors) != 2:
+        return None
+    (below, down), (above, up) = sorted(x.factors, key=lambda factor: factor[1])
+    if (down, up) != (-1, 1) or not isinstance(above, Sum) or not isinstance(below, Sum):
+        return None
+    rest, divisor, quotient = _polynomial(above), _polynomial(below), []
+    lead = max(divisor, key=_degree)
+    for _ in range(MOST_EXPANDED):
+        multiples = [f for f in rest if all(dict(f).get(base, 0) >= p > 0 for base, p in lead)]
+        if not multiples:
+            break
+        top = max(multiples, key=_degree)
+        quotient.append(multiply((term(top, rest[top]), 1.0), (term(lead, divisor[lead]), -1.0)))
+        for part in divisor.items():
+            for factors, c in _polynomial(
+                multiply((quotient[-1], 1.0), (term(*part), 1.0))
+            ).items():
+                left = rest.pop(factors, 0.0) - c
+                rest |= {factors: left} if abs(left) > _CANCELLED * abs(c) else {}
+    remainder = multiply((add(*(term(*each) for each in rest.items())), 1.0), (below, -1.0))
+    result = add(*(scaled(part, x.coefficient) for part in (*quotient, remainder)))
+    return result if printed_size(result) < printed_size(x) else None
 
 
 def _common_factors(node: Node) -> Node:
