@@ -11,6 +11,7 @@ from madgp.finishing.description import describe
 from madgp.formulas.algebra import printed_size, simplify, weighted_sum
 from madgp.formulas.tape import Tape
 from madgp.numerics import portable
+from madgp.numerics.arrays import Array
 from madgp.search import costs
 from madgp.search.base import Archive
 from madgp.search.descent import pole_gain
@@ -25,6 +26,7 @@ PILOT_ROUNDS = 2
 # mediocre models would win. There only a model that strays by more than its error pays.
 TOLERANT_ROWS = 200
 DISAGREEMENT_WEIGHT = 0.5  # on small tables, 0 and 2 each gave over twice the blunders
+POLE_AT_ZERO = 1.0  # nats; with 2, laws such as a power of a count lost to worse formulas
 RESOLVED_ERROR = 1e-9  # models that differ by less agree
 UNPOLISHED_ERROR = 1e-10  # what the search's float32 constants leave of an exact law
 
@@ -52,6 +54,24 @@ def front_with(best: int, models: Sequence[LinearModel], least_gain: float = 0) 
     return front
 
 
+def _surroundings(problem: Problem) -> list[tuple[Array, float]]:
+    """The boxes in which a next row may well lie, each with the cost of having no value in it.
+
+    A fitted pole is drawn to just outside the rows. One at zero is often the law's own.
+    """
+    near, to_zero = problem.box.copy(), problem.box.copy()
+    for j in problem.view.used if len(problem.sample.X) <= TOLERANT_ROWS else ():
+        x, (low, high) = np.unique(problem.sample.X[:, j]), problem.box[:, j]
+        if len(x) > 2:
+            lower, higher = min(low, 3 * x[0] - 2 * x[1]), max(high, 3 * x[-1] - 2 * x[-2])
+            near[:, j] = (
+                max(lower, low / 8) if low >= 0 else lower,
+                min(higher, high / 8) if high <= 0 else higher,
+            )
+            to_zero[0, j] = 0.0 if 0 < x[0] <= 1.01 * (x[1] - x[0]) else low
+    return [(near, costs.POLE), (to_zero, POLE_AT_ZERO)]
+
+
 class _Finalist(NamedTuple):
     model: LinearModel  # its error has the replicates' scatter in it
     variance: float  # of the noise that it leaves in a merged row
@@ -75,10 +95,15 @@ def _finalists(models: list[LinearModel], archive: Archive, loss: Loss) -> list[
     nats = np.array([d.cost for d in descriptions])
     scores = unused * portable.logs(pooled) + loss.log_size(problem.sample)
     scores += archive.parsimony * nats
+    surroundings = _surroundings(problem)
     for k, fit in enumerate(fits):
         gain = pole_gain(fit.error, problem.effective_rows)
-        if gain > 1 and not Tape(fit.terms).is_safe(problem.box):
+        tape = Tape(fit.terms)
+        if gain > 1 and not tape.is_safe(problem.box):
             scores[k] += portable.log(gain) + archive.parsimony * costs.POLE
+        elif gain > 1:
+            nearby = (nats for box, nats in surroundings if not tape.is_safe(box))
+            scores[k] += archive.parsimony * next(nearby, 0.0)
     models = [
         fit._replace(size=description.size, error=noise.added_to(fit.error))
         for fit, description in zip(fits, descriptions, strict=True)
