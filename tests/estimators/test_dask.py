@@ -222,17 +222,17 @@ def test_a_bad_cell_on_a_worker_is_named(quick, big, client):
 
 def test_a_worker_killed_mid_run_changes_nothing(quick, big, client, monkeypatch):
     X, y = big
-    expected, step, killed = quick(backend="cpu", **SHARDED).fit(X, y), TermsSearch.step, []
+    expected, step, killed = quick(backend="cpu", **SHARDED).fit(X, y), TermsSearch.advance, []
 
-    def stepping(search):
+    def stepping(search, _):
         if search.generation == 2 and isinstance(search._backend, DaskBackend) and not killed:
             shard = search._backend._shards[0][1]
             holder = client.who_has([shard])[shard.key][0]
             killed.append(client.run(os.getpid, workers=[holder])[holder])
             os.kill(killed[0], signal.SIGKILL)
-        return step(search)
+        return step(search, 1)
 
-    monkeypatch.setattr(TermsSearch, "step", stepping)
+    monkeypatch.setattr(TermsSearch, "advance", stepping)
     model = quick(**SHARDED).fit(da.from_array(X, chunks=40_000), y)
     assert killed and same_run(model, expected)
 

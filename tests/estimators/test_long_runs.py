@@ -28,15 +28,15 @@ def during(monkeypatch):
     """Does something in the middle of one generation."""
 
     def arrange(generation, action):
-        step = TermsSearch.step
+        step = TermsSearch.advance
 
-        def stepping(search):
+        def stepping(search, _):
             if search.generation + 1 == generation:
-                monkeypatch.setattr(TermsSearch, "step", step)
+                monkeypatch.setattr(TermsSearch, "advance", step)
                 action()
-            return step(search)
+            return step(search, 1)
 
-        monkeypatch.setattr(TermsSearch, "step", stepping)
+        monkeypatch.setattr(TermsSearch, "advance", stepping)
 
     return arrange
 
@@ -93,13 +93,13 @@ def test_ctrl_c_during_validation_keeps_the_model(quick, table, monkeypatch):
 
 
 def test_max_time_leaves_room_for_validation(quick, table, monkeypatch):
-    ticks, step = [0.0], TermsSearch.step
+    ticks, step = [0.0], TermsSearch.advance
 
-    def stepping(search):
+    def stepping(search, _):
         ticks[0] += 1
-        return step(search)
+        return step(search, 1)
 
-    monkeypatch.setattr(TermsSearch, "step", stepping)
+    monkeypatch.setattr(TermsSearch, "advance", stepping)
     monkeypatch.setattr("time.monotonic", lambda: ticks[0])
     model = quick(generations=10**9, max_time=400).fit(*table)
     assert 150 < model.n_generations_ < 250 and ticks[0] <= 400
@@ -184,6 +184,22 @@ def test_ctrl_c_returns_the_best_so_far(quick, table, during):
     during(4, lambda: [signal.raise_signal(signal.SIGINT) for _ in range(2)])
     with pytest.raises(KeyboardInterrupt):
         quick().fit(*table)
+
+
+def test_ctrl_c_ends_a_run_whose_generations_are_queued(quick, table, monkeypatch):
+    advance = TermsSearch.advance
+
+    def interrupted(search, most):
+        if most > 1:
+            patch.setattr(TermsSearch, "advance", advance)
+            signal.raise_signal(signal.SIGINT)
+        return advance(search, most)
+
+    with monkeypatch.context() as patch, pytest.warns(UserWarning, match="interrupted after 20"):
+        patch.setattr(running, "RESPONSE_SECONDS", 1e6)
+        patch.setattr(TermsSearch, "advance", interrupted)
+        cut = quick(generations=1000).fit(*table)
+    assert everything(cut) == everything(quick(generations=20).fit(*table))
 
 
 def test_ctrl_c_waits_for_no_pass_over_many_rows(quick, during, monkeypatch):

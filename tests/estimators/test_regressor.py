@@ -125,7 +125,7 @@ def test_a_text_column_is_one_hot_encoded(quick, table):
 @pytest.mark.parametrize(
     ("parameters", "message"),
     [
-        ({"population_size": 1}, "population_size must be a whole number from 2 to 8,192"),
+        ({"population_size": 1}, "population_size must be a whole number from 2 to 65,536"),
         ({"population_size": 10**7}, "population_size must be"),
         ({"generations": 0}, "generations must be"),
         ({"generations": 2.5}, "generations must be"),

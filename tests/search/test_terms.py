@@ -191,3 +191,34 @@ def test_rows_that_err_alike_count_for_less():
     assert redundancy(NOISE) < 1.2
     assert redundancy(NOISE, np.argsort(5 * X[:, 0] + NOISE)) < 1.2
     assert redundancy(np.repeat(NOISE[:40], 10)) > 4
+
+
+def whole_state(snapshot):
+    return snapshot.lasting, {name: array.tobytes() for name, array in snapshot.arrays.items()}
+
+
+def test_nothing_that_a_place_held_before_reaches_a_job():
+    rows, rng = ArrayRows(X, hilly(X)[:, None] + 0.05 * NOISE[:, None]), np.random.default_rng(0)
+    with open_backend("cpu", primitive_set("mad10")) as device:
+        search, run_jobs = TermsSearch(rows, Settings(1), device), device.run_jobs
+
+        def on_spoilt_places(count, prepare, batch, conclude, world, *args):
+            for array in (world.workspaces, *batch):
+                spoilt = array[:1].view(np.uint8)
+                spoilt[...] = rng.integers(256, size=spoilt.shape, dtype=np.uint8)
+            run_jobs(count, prepare, batch, conclude, world, *args)
+
+        device.run_jobs = on_spoilt_places
+        history = [search.step() for _ in range(250)]
+    wanted, snapshot, _ = evolve(250)
+    assert (history, whole_state(search.snapshot())) == (wanted, whole_state(snapshot))
+
+
+@pytest.mark.parametrize("noise", [0.0, 0.05])
+def test_how_many_generations_are_queued_at_once_changes_nothing(noise, monkeypatch):
+    models = []
+    for seconds in (0.0, 0.003, 100.0):
+        monkeypatch.setattr("madgp.search.running.RESPONSE_SECONDS", seconds)
+        model = fit(X, hilly(X) + noise * NOISE, None, effort=0.2, validate=False)
+        models.append((model.progress_, model.export("text")))
+    assert models[0] == models[1] == models[2]

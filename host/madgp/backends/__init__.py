@@ -1,7 +1,7 @@
 """Back ends by name. Each is imported only when it is asked for."""
 
 from madgp.backends import cuda
-from madgp.backends.base import Backend
+from madgp.backends.base import Backend, Work
 from madgp.errors import MadgpError, needing_extra
 from madgp.formulas.primitives import Primitives
 
@@ -12,18 +12,20 @@ def is_accelerator(name: str) -> bool:
     return name.partition(":")[0] in ("sim", "fpga")
 
 
-def open_backend(name: str, primitives: Primitives, *, threads: int = 1, work: int = 0) -> Backend:
-    """`work` estimates the operators × rows to come, which is what `auto` decides on."""
+def open_backend(
+    name: str, primitives: Primitives, *, threads: int = 1, work: Work | None = None
+) -> Backend:
+    """`auto` decides by the work to come."""
     match name:
         case "golden":
             from madgp.backends.golden import GoldenBackend
 
             return GoldenBackend(primitives)
         case "auto":
-            chosen = "cuda" if cuda.would_gain(work, threads) else "cpu"
+            chosen = "cuda" if work and cuda.would_gain(work, threads) else "cpu"
             return open_backend(chosen, primitives, threads=threads)
         case "cuda":
-            return cuda.open_cuda(primitives)
+            return cuda.open_cuda(primitives, threads)
         case "cpu":
             from madgp.backends.cpu.backend import CpuBackend
 

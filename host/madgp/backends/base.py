@@ -16,6 +16,14 @@ from madgp_golden.program import CENTRED, EMIT, FIELDS, KEEP, Program
 RANGES, MOMENTS, EVERYTHING = 1, 2, 3
 
 
+class Work(NamedTuple):
+    """About what a search will ask of a back end."""
+
+    generations: int
+    jobs: int  # in each
+    rows: int
+
+
 class Batch(NamedTuple):
     """Programs, one for each job, and room for the answers about their columns.
 
@@ -51,6 +59,14 @@ class Batch(NamedTuple):
             batch.lengths[job] = len(program)
         return cls(*map(engine.upload, batch))
 
+    @staticmethod
+    def job_bytes(instructions: int, columns: int) -> int:
+        return 8 * (FIELDS * instructions + GROUPS * pair_index(columns, 0) + 2 * columns)
+
+    def head(self, jobs: int) -> "Batch":
+        """The first places, in the same memory."""
+        return self if jobs >= len(self.lengths) else Batch(*(array[:jobs] for array in self))
+
     def programs(self) -> Iterator[tuple[int, Program]]:
         """Each busy job of a batch on the host, with its program."""
         for job in np.flatnonzero(self.lengths).tolist():
@@ -62,16 +78,19 @@ def column_count(program: Program) -> int:
 
 
 @shared
+def choose_column_scale(batch: Batch, job: int, column: int, emit: int) -> None:
+    low, high = np.float64(batch.lows[job, column]), np.float64(batch.highs[job, column])
+    batch.shifts[job, column], batch.offsets[job, column] = choose_scale(low, high, emit == CENTRED)
+
+
+@shared
 def choose_scales(job: int, batch: Batch) -> None:
     """The stage that fills a job's shifts and offsets from its ranges."""
     column = 0
     for line in range(batch.lengths[job]):
         emit = batch.code[job, line, EMIT]
         if emit != KEEP:
-            low, high = np.float64(batch.lows[job, column]), np.float64(batch.highs[job, column])
-            shift, offset = choose_scale(low, high, emit == CENTRED)
-            batch.shifts[job, column] = shift
-            batch.offsets[job, column] = offset
+            choose_column_scale(batch, job, column, emit)
             column += 1
 
 
@@ -114,11 +133,19 @@ class Backend(ABC):
         if wanted & MOMENTS:
             self.moments(batch)
 
-    def run_jobs(self, prepare: Stage, batch: Batch, conclude: Stage, *args: Any) -> None:
-        """Measure between two stages that take (job, batch, *args) and touch no other job."""
-        self.engine.run(prepare, len(batch.lengths), batch, *args)
-        self.measure(batch)
-        self.engine.run(conclude, len(batch.lengths), batch, *args)
+    def run_jobs(
+        self, count: int, prepare: Stage, batch: Batch, conclude: Stage, *args: Any
+    ) -> None:
+        """Measure each of so many jobs between two stages, which take (place, first, batch, *args).
+
+        They work on job `first + place`, in any order. A place of the batch serves one job after
+        another, so it may hold anything when `prepare` gets it.
+        """
+        for first in range(0, count, len(batch.lengths)):
+            wave = batch.head(count - first)
+            self.engine.run(prepare, len(wave.lengths), first, wave, *args)
+            self.measure(wave)
+            self.engine.run(conclude, len(wave.lengths), first, wave, *args)
 
     def close(self) -> None:
         self.engine.close()

@@ -12,7 +12,7 @@ from distributed import Client, Future
 from numpy.typing import NDArray
 
 from madgp.backends import open_backend
-from madgp.backends.base import Backend, Batch, column_count
+from madgp.backends.base import Backend, Batch, Work, column_count
 from madgp.backends.cpu.backend import CpuBackend
 from madgp.backends.engine import HostEngine
 from madgp.data.dask_rows import DaskRows, computed, current_client
@@ -27,7 +27,7 @@ Table = NDArray[np.float32]
 Question = Callable[[Backend, int], NDArray[Any]]
 """Takes a back end that holds a shard, and the place of the shard's first row."""
 
-_ENDLESS_WORK = 2**60  # so that a worker with a GPU uses it
+_ENDLESS_WORK = Work(2**20, 2**20, 2**20)  # so that a worker with a GPU uses it
 _JOINED_AT_ONCE = 8
 
 
@@ -143,9 +143,11 @@ class DaskBackend(Backend):
         total = self._joined(np.add, partial(_moments, _Request.of(batch)))
         batch.moments[:, : total.shape[1]] = total
 
-    def run_jobs(self, prepare: Stage, batch: Batch, conclude: Stage, *args: Any) -> None:
+    def run_jobs(
+        self, count: int, prepare: Stage, batch: Batch, conclude: Stage, *args: Any
+    ) -> None:
         run = super().run_jobs if self._shards else self._local.run_jobs
-        run(prepare, batch, conclude, *args)
+        run(count, prepare, batch, conclude, *args)
 
     def close(self) -> None:
         self._shards = []

@@ -10,11 +10,11 @@ from numpy.typing import DTypeLike, NDArray
 
 from madgp.numerics.compiled import Stage, cpu_loop
 
-FEWEST_TO_SPLIT = 64  # a stage with fewer indices is over before another thread wakes
+FEWEST_TO_SPLIT = 256  # a stage with fewer indices is over before another thread wakes
 HOST_ROOM = 2**28
 
 DeviceArray = Any
-"""An array wherever its engine keeps it: NumPy's for a `HostEngine`."""
+"""An array wherever its engine keeps it: NumPy's for a `HostEngine`. The host may slice it."""
 
 
 class Engine(Protocol):
@@ -26,13 +26,13 @@ class Engine(Protocol):
         """A copy that stages can use."""
 
     def download(self, array: DeviceArray) -> NDArray[Any]:
-        """A copy in NumPy."""
+        """A copy in NumPy. Only this waits for the stages that are queued."""
 
     def room(self) -> int:
         """The bytes that a search may take for one batch of jobs."""
 
     def run(self, stage: Stage, count: int, *args: Any) -> None:
-        """Call `stage(index, *args)` for each index below `count`, in any order."""
+        """Queue `stage(index, *args)` for each index below `count`, in any order."""
 
     def close(self) -> None: ...
 

@@ -62,13 +62,17 @@ def speed(
 @app.command()
 def gpu(
     primitives: str = "mad10",
-    rows: Annotated[int, typer.Option(min=1)] = 1_000_000,
-    generations: Annotated[int, typer.Option(min=1, help="Of the whole fit.")] = 60,
+    scale: Annotated[
+        float, typer.Option(min=1e-4, max=1, help="Shrinks the rows, generations and effort.")
+    ] = 1.0,
 ) -> None:
     """Measure a GPU beside one CPU core. Plain `madgp bench` does so too if it finds a GPU."""
-    from madgp.studies.benchmarks.gpu import against_one_core
+    from madgp.formulas.primitives import find_primitives
+    from madgp.studies.benchmarks.gpu import Benchmark
 
-    print_table(against_one_core(chosen_set(primitives), rows, generations))
+    benchmark = Benchmark(find_primitives(chosen_set(primitives)), scale)
+    print_table(list(benchmark.cases()))
+    print_table(benchmark.kernels)
 
 
 @app.command()

@@ -41,6 +41,6 @@ def evaluate(
         program = assemble([parse(str(text), layout.columns) for text in texts])
     except RecursionError:
         raise MadgpError("a formula is nested too deeply: split it into parts") from None
-    with open_backend(backend, find_primitives(primitives), work=len(program) * len(X)) as device:
+    with open_backend(backend, find_primitives(primitives)) as device:
         device.load(to_values(np.ascontiguousarray(X.T)))
         return np.ascontiguousarray(device.values(program).T)

@@ -43,7 +43,6 @@ class FoldRunner:
         parameters, generations = self.parameters, fold_generations(done)
         tests = validation.folds_of(table, effective_rows, self.settings.seed)
         is_usual = validation.ordinary(table.block)
-        is_small = len(table) < validation.PLENTY and parameters.search != "paper"
         for k, is_tested in enumerate(tests):
             if (key := f"{k} {generations} {parameters.deploy}") in known:
                 yield key, known[key]
@@ -55,7 +54,7 @@ class FoldRunner:
                 self._must_stop, now + (self.clock.deadline - now) / (len(tests) - k)
             )
             rows = table.pick(~is_tested)
-            with parameters._open_cpu() if is_small else parameters._open_backend(rows) as backend:
+            with parameters._open_backend(rows, generations) as backend:
                 search = parameters._open_search(rows, self.settings, backend)
                 stop = run(search, [], generations, must_stop)
                 predict = self.predictor(front_of(search.archive()))

@@ -12,7 +12,7 @@ from joblib import effective_n_jobs
 from sklearn.utils import check_random_state
 
 from madgp.backends import open_backend
-from madgp.backends.base import Backend
+from madgp.backends.base import Backend, Work
 from madgp.data.rows import Rows
 from madgp.data.sampling import Split
 from madgp.errors import MadgpError
@@ -25,6 +25,7 @@ from madgp.search.paper.configurations import PUBLISHED_OPERATORS
 from madgp.search.settings import MAX_POPULATION, Settings
 from madgp_golden.recipe import PrimitiveSet
 
+SMALL_ROWS = 2000  # a short search on fewer is not worth a cluster's or a board's round trips
 MAX_EFFORT = 1e6
 MAX_SIZE = 10_000
 MAX_SEED = 2**63 - 1
@@ -102,18 +103,24 @@ class Parameters:
         """For a short search: every back end gives the same model, and this is the quickest."""
         return open_backend("cpu", find_primitives(self.primitives), threads=self._threads())
 
-    def _open_backend(self, rows: Rows) -> Backend:
+    def _open_backend(self, rows: Rows, generations: int | None = None) -> Backend:
+        """For the fit's own search, or for one of so many generations."""
         name = getattr(rows, "backend", "auto") if self.backend == "auto" else self.backend
+        if generations and len(rows) < SMALL_ROWS and self.search != "paper":
+            name = "auto" if name in ("auto", "cuda") else "cpu"
         primitives, work = find_primitives(self.primitives), self._work(len(rows))
+        work = work._replace(generations=generations or self.generations or work.generations)
         return open_backend(name, primitives, threads=self._threads(), work=work)
 
-    def _work(self, rows: int) -> int:
-        """The order of the operators × rows that the search will evaluate."""
-        search_rows = self._settings(0).search_rows
-        if self.search != "paper" and search_rows != "all":
-            rows = min(rows, 2048 if search_rows == "auto" else search_rows)
-        jobs = int(self.population_size or 100) * int(self.generations or 100)
-        return int(100 * self.effort * jobs * rows)
+    def _work(self, rows: int) -> Work:
+        settings = self._settings(0)
+        if self.search == "paper":
+            from madgp.search.paper.search import expected_work
+
+            return expected_work(rows, settings, self.configuration)
+        from madgp.search.terms.budget import expected_work as usual_work
+
+        return usual_work(rows, settings)
 
     def _draw_seed(self) -> int:
         if self.random_state is None or isinstance(self.random_state, np.random.RandomState):

@@ -127,7 +127,8 @@ def _cache_for(function: Callable[..., Any]) -> Any:
         return caching.NullCache()
 
 
-def _jit(function: Function) -> Function:
+def jit(function: Function) -> Function:
+    """Cached machine code, for a function that `name_for_cache` has named."""
     dispatcher = numba.njit(nogil=True, **OPTIONS)(function)
     dispatcher._cache = _cache_for(function)
     compiled: Function = dispatcher
@@ -149,7 +150,7 @@ def on_cpu(function: Function) -> Function:
     def entry(*args: Any) -> Any:
         return function(*args)
 
-    return cast(Function, _jit(name_for_cache(entry, function, "call")))
+    return cast(Function, jit(name_for_cache(entry, function, "call")))
 
 
 @cache
@@ -160,4 +161,4 @@ def cpu_loop(stage: Stage) -> Callable[..., None]:
         for index in range(start, stop):
             stage(index, *args)
 
-    return _jit(name_for_cache(loop, stage, "loop"))
+    return jit(name_for_cache(loop, stage, "loop"))

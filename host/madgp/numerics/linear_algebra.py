@@ -6,6 +6,7 @@ import numpy as np
 
 from madgp.numerics.arrays import Array
 from madgp.numerics.compiled import on_cpu, shared
+from madgp.numerics.team import barrier, spread
 from madgp_golden.moments import GROUPS
 
 _STRIP = 32 * GROUPS
@@ -56,15 +57,17 @@ def sweep(matrix: Array, k: int, size: int, pivot: Array) -> None:
     those and the rest, the coefficients; and among the rest, the products of the residuals.
     """
     inverse = 1.0 / matrix[k, k]
-    for j in range(size):
+    for j in spread(0, size):
         pivot[j] = matrix[k, j]
+    barrier()
     for i in range(size):
         ratio, row = pivot[i] * inverse, matrix[i]
-        for j in range(size):
+        for j in spread(0, size):
             row[j] -= ratio * pivot[j]
-    for j in range(size):
-        matrix[k, j] = matrix[j, k] = pivot[j] * abs(inverse)
-    matrix[k, k] = -inverse
+    barrier()
+    for j in spread(0, size):
+        matrix[k, j] = matrix[j, k] = -inverse if j == k else pivot[j] * abs(inverse)
+    barrier()
 
 
 @shared
@@ -91,32 +94,35 @@ def hold_at_zero(matrix: Array, k: int) -> None:
     matrix[k] = matrix[:, k] = 0.0
 
 
-def _triangular(lanes: int) -> tuple[Callable[..., None], Callable[..., None]]:
+def _triangular(systems: int) -> tuple[Callable[..., None], Callable[..., None]]:
     """For so many systems at once, whose entries lie side by side. A sixth of sweeping's work."""
 
     @shared
     def eliminate(matrix: Array, floors: Array, count: int, rows: int, columns: int) -> None:
         """Gaussian elimination of the upper triangle. A pivot becomes its inverse, or 0."""
         for k in range(count):
-            source, own = matrix[k], k * lanes
-            for lane in range(own, own + lanes):
-                source[lane] = 1.0 / source[lane] if source[lane] > floors[k] else 0.0
-            for i in range(k + 1, rows):
-                ratios, to, above = matrix[i, own:], matrix[i, i * lanes :], source[i * lanes :]
-                for lane in range(lanes):
-                    ratios[lane] = above[lane] * source[own + lane]
+            source, own = matrix[k], k * systems
+            for s in spread(0, systems):
+                source[own + s] = 1.0 / source[own + s] if source[own + s] > floors[k] else 0.0
+            barrier()
+            for i in spread(k + 1, rows):
+                ratios, to, above = matrix[i, own:], matrix[i, i * systems :], source[i * systems :]
+                for s in range(systems):
+                    ratios[s] = above[s] * source[own + s]
                 for j in range(columns - i):
-                    for lane in range(lanes):
-                        to[j * lanes + lane] -= ratios[lane] * above[j * lanes + lane]
+                    for s in range(systems):
+                        to[j * systems + s] -= ratios[s] * above[j * systems + s]
+            barrier()
 
     @shared
     def substitute(matrix: Array, count: int, column: int, solution: Array) -> None:
         for k in range(count - 1, -1, -1):
-            for lane in range(lanes):
-                rest = matrix[k, column * lanes + lane]
+            for s in spread(0, systems):
+                rest = matrix[k, column * systems + s]
                 for j in range(k + 1, count):
-                    rest -= matrix[k, j * lanes + lane] * solution[j * lanes + lane]
-                solution[k * lanes + lane] = rest * matrix[k, k * lanes + lane]
+                    rest -= matrix[k, j * systems + s] * solution[j * systems + s]
+                solution[k * systems + s] = rest * matrix[k, k * systems + s]
+        barrier()
 
     return eliminate, substitute
 

@@ -7,10 +7,12 @@ from typing import Any, NamedTuple
 from numpy.typing import NDArray
 
 from madgp.formulas.nodes import Node
+from madgp.numerics.compiled import FLOAT, INT, Record, shared
 from madgp.search.linear import LinearModel
 from madgp.search.problem import Problem
 from madgp.search.settings import Settings
 
+RUN = 20  # generations that a device can make without the host
 UNFIT = 1e300  # the error or fitness of what could not be fitted
 
 
@@ -28,6 +30,23 @@ class Progress(NamedTuple):
     error: float  # as in `Formula`
     size: int
     operations: int  # operators × rows evaluated since generation 0
+
+
+# What a search's status keeps of the last run. Generation g is at g mod RUN.
+LOG = {"errors": (FLOAT, RUN), "sizes": (INT, RUN), "totals": (INT, RUN)}
+
+
+@shared
+def log_progress(status: Record, generation: int) -> None:
+    place = generation % RUN
+    status.errors[place], status.sizes[place] = status.error, status.nodes
+    status.totals[place] = status.operations
+
+
+def logged_progress(status: Record, last: int, count: int) -> list[Progress]:
+    columns = [status[name].tolist() for name in LOG]
+    generations = range(last - count + 1, last + 1)
+    return [Progress(g, *(column[g % RUN] for column in columns)) for g in generations]
 
 
 class Candidate(NamedTuple):
@@ -68,8 +87,14 @@ class Search(ABC):
         return False
 
     @abstractmethod
+    def advance(self, most: int) -> list[Progress]:
+        """Run from one to so many generations, and wait for the device only after the last.
+
+        How a search is cut into such calls changes nothing in it, nor where it ends.
+        """
+
     def step(self) -> Progress:
-        """Run one generation."""
+        return self.advance(1)[0]
 
     @abstractmethod
     def archive(self) -> Archive:

@@ -13,6 +13,8 @@ from madgp.data.sampling import sample_order
 from madgp.search.base import Progress, Search
 
 CHECKPOINT_SECONDS = 30.0
+SLOW_CHECKPOINT_SECONDS = 3.0  # one that takes so long comes half as often
+RESPONSE_SECONDS = 0.05  # of generations queued at once, for which Ctrl-C and the display wait
 UNTIL_STOPPED = 2**31 - 1  # generations
 
 Stop = Literal["generations", "converged", "max_time", "interrupt"]
@@ -90,16 +92,21 @@ def run(
     save: Callable[[], None] | None = None,
 ) -> Stop:
     """One generation is run whatever `must_stop` says."""
-    next_save = time.monotonic() + CHECKPOINT_SECONDS
+    next_save, at_once = time.monotonic() + CHECKPOINT_SECONDS, 1
     while search.generation < (planned := generations or search.default_generations):
         if search.converged:
             return "converged"
         if search.generation and (reason := must_stop()):
             return reason
-        if save and time.monotonic() >= next_save and search.generation:
+        if save and (started := time.monotonic()) >= next_save and search.generation:
             save()
-            next_save = time.monotonic() + CHECKPOINT_SECONDS
-        _record(history, search.step())
+            took = time.monotonic() - started
+            next_save = started + CHECKPOINT_SECONDS * (1 + took / SLOW_CHECKPOINT_SECONDS)
+        started = time.perf_counter()
+        made = search.advance(min(at_once, planned - search.generation))
+        at_once = 1 + int(len(made) * RESPONSE_SECONDS / (time.perf_counter() - started))
+        for progress in made:
+            _record(history, progress)
         if report:
             report(history[-1], planned)
     return "generations"

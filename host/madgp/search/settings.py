@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-MAX_POPULATION = 8192
+MAX_POPULATION = 65_536
 
 
 @dataclass(frozen=True)

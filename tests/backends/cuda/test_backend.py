@@ -1,5 +1,7 @@
 """The cuda back end beside the CPU: on a GPU, and on its stand-ins (test_without_gpu)."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 
@@ -18,6 +20,8 @@ from madgp_golden import sets
 from madgp_golden.floats import to_values
 from madgp_golden.operands import sample_operands
 from madgp_golden.operators import Op
+from madgp_golden.program import REGISTERS
+from madgp_golden.sample_programs import sample_program
 
 pytestmark = pytest.mark.gpu
 
@@ -55,7 +59,7 @@ def test_exact_primitives_are_close_to_the_cpus():
     np.testing.assert_allclose(found, wanted, rtol=1e-6)
 
 
-@pytest.mark.parametrize("rows", [1, 21] if SMALL else [1, 7, 257, 4097, 20_001])
+@pytest.mark.parametrize("rows", [1, 21, 85] if SMALL else [1, 7, 257, 1024, 4097, 20_001])
 @pytest.mark.parametrize("room", ["ample", "two jobs", "some rows"])
 @pytest.mark.parametrize("fused", [True, False])
 def test_answers_are_goldens_however_the_work_is_batched(
@@ -65,10 +69,11 @@ def test_answers_are_goldens_however_the_work_is_batched(
     table = to_values(rng.normal(size=(3, rows)) + [[0], [5000], [0]])
     widths = (1, 9, 4) if SMALL else (1, 70, 4, 13, 6)
     programs = [assemble([random_term(rng, 3) for _ in range(n)]) for n in widths]
+    programs.append(sample_program(rng, 12 if SMALL else 300, widths[2], len(table)))
     answers = []
     for name in ("cuda", "golden"):
         with open_backend(name, MAD10) as backend:
-            engine, job_bytes = backend.engine, 4 * max(widths) * rows
+            engine, job_bytes = backend.engine, 4 * (max(widths) + REGISTERS) * rows
             limit = {"ample": 2**28, "two jobs": 2.4 * job_bytes, "some rows": job_bytes / 2.5}[
                 room
             ]
@@ -97,28 +102,50 @@ def state_of(search):
     return lasting, {key: array.tobytes() for key, array in arrays.items()}
 
 
-SEARCHES = {
-    "terms": TermsSearch,
-    **{f"paper {n}": lambda *args, n=n: PaperSearch(*args, n) for n in (2, 8, 11)},
-}
-
-
-@pytest.mark.parametrize("search", SEARCHES)
-def test_a_whole_evolution_is_the_cpus(search):
-    rng = np.random.default_rng(0)
-    X = rng.uniform(1, 3, (21 if SMALL else 1500, 3))
-    y = 9 * np.sin(1.3 * X[:, 0]) * X[:, 1] + X[:, 2] ** 2
-    rows = ArrayRows(X, y[:, None], rng.uniform(1, 2, len(X)) if search == "paper 11" else None)
-    genes = 14 if SMALL and search != "terms" else None
-    settings = Settings(seed=2**40 + 1, population_size=5 if SMALL else 24, max_size=genes)
+def assert_same_runs(start, generations):
+    """The GPU's generations are queued together, and the CPU's made one by one."""
     runs = []
     for name in ("cuda", "cpu"):
         with open_backend(name, MAD10) as backend:
-            run = SEARCHES[search](rows, settings, backend)
-            history = [run.step() for _ in range(6 if search == "terms" else 2)]
+            run, history = start(backend), []
+            while left := generations - run.generation:
+                history += run.advance(left if name == "cuda" else 1)
             runs.append((history, state_of(run)))
     assert runs[0][0][-1].error < 0.9
     assert runs[0] == runs[1]
+
+
+def wavy_rows(count, is_weighted=False):
+    rng = np.random.default_rng(0)
+    X = rng.uniform(1, 3, (21 if SMALL else count, 3))
+    y = 9 * np.sin(1.3 * X[:, 0]) * X[:, 1] + X[:, 2] ** 2
+    return ArrayRows(X, y[:, None], rng.uniform(1, 2, len(X)) if is_weighted else None)
+
+
+@pytest.mark.parametrize(("effort", "generations"), [(0.1, 12), (1, 4), (3, 2)])
+def test_a_whole_evolution_is_the_cpus(effort, generations):
+    settings = Settings(seed=2**40 + 1, effort=effort)
+    rows = wavy_rows(1500)
+    assert_same_runs(partial(TermsSearch, rows, settings), generations // (2 if SMALL else 1))
+
+
+def test_so_is_one_in_waves_on_all_rows():
+    def start(backend):
+        backend.engine.room = lambda: 2**21
+        return TermsSearch(
+            wavy_rows(1500), Settings(1, population_size=13, search_rows="all"), backend
+        )
+
+    assert_same_runs(start, 3)
+
+
+@pytest.mark.parametrize("number", [2, 8, 11])
+def test_so_is_one_of_the_published_search(number):
+    rows, is_short = wavy_rows(1500, is_weighted=number == 11), SMALL or number == 8
+    settings = Settings(
+        2**40 + 1, population_size=5 if is_short else 40, max_size=14 if is_short else None
+    )
+    assert_same_runs(lambda backend: PaperSearch(rows, settings, backend, number), 2)
 
 
 @pytest.mark.parametrize("loss", ["auto", "relative", "poisson", "robust"])
@@ -126,15 +153,8 @@ def test_so_is_one_under_each_loss(loss, monkeypatch):
     monkeypatch.setattr("madgp.search.terms.search.FIRST_EPOCH", 2)  # for new weights
     X = np.random.default_rng(0).uniform(1, 3, (21 if SMALL else 1500, 2))
     rows = ArrayRows(X, np.exp(X[:, :1] * np.sin(X[:, 1:]) + X[:, 1:]))
-    settings = Settings(seed=3, population_size=8 if SMALL else 64, loss=loss)
-    runs = []
-    for name in ("cuda", "cpu"):
-        with open_backend(name, MAD10) as backend:
-            run = TermsSearch(rows, settings, backend)
-            history = [run.step() for _ in range(3)]
-            runs.append((history, state_of(run)))
-    assert runs[0][0][-1].error < 0.9
-    assert runs[0] == runs[1]
+    settings = Settings(seed=3, population_size=8 if SMALL else 32, loss=loss)
+    assert_same_runs(partial(TermsSearch, rows, settings), 3 if SMALL else 6)
 
 
 def test_a_wrong_operator_is_named_and_stops_the_back_end(monkeypatch):
@@ -142,7 +162,7 @@ def test_a_wrong_operator_is_named_and_stops_the_back_end(monkeypatch):
 
     def faulty(self, program, right=CudaBackend.values):
         columns = right(self, program)
-        columns.view(np.uint32)[Op.TANH, 30] ^= 1
+        columns.view(np.uint32)[Op.TANH, 20] ^= 1
         return columns
 
     monkeypatch.setattr("madgp.backends.cuda._PASSED", set())

@@ -1,8 +1,11 @@
 """Compiles every kernel that the back end launches, with no GPU, and reads the result."""
 
+import math
 import re
 import subprocess
+from collections import Counter
 from importlib.metadata import files
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -15,43 +18,61 @@ from madgp.backends.cuda.compiler import assemble_ptx, compile_kernel
 from madgp.backends.cuda.engine import CudaEngine
 from madgp.data.rows import ArrayRows
 from madgp.formulas.primitives import find_primitives
+from madgp.search.base import RUN
 from madgp.search.paper.search import PaperSearch
 from madgp.search.settings import Settings
 from madgp.search.terms.search import TermsSearch
 from madgp_golden import sets
 
 ARCHITECTURES = (OLDEST_ARCHITECTURE, 80, 90)
+MEMORY = 7.5e9  # what a card of 8 GB has free
+
+
+class Nowhere:
+    data = SimpleNamespace(ptr=4096)
+
+    def __getitem__(self, part):
+        return self
 
 
 class Recorder(CudaEngine):
     """Keeps each kernel's arguments in place of launching it."""
 
     def __init__(self):
-        self.launches = {}
+        self.launches, self.counts = {}, Counter()
 
     def zeros(self, shape, dtype):
-        return GpuArray(None, 0, shape, dtype)
+        self.counts["bytes"] += math.prod(shape) * np.dtype(dtype).itemsize
+        return GpuArray(Nowhere(), shape, dtype)
 
     def upload(self, array):
         return self.zeros(array.shape, array.dtype)
 
     def download(self, array):
+        self.counts["waits"] += 1
         return np.zeros(array.shape, array.dtype)
 
     def room(self):
-        return 2**30
+        return int(0.85 * (MEMORY - self.counts["bytes"]) / 2)
 
-    def launch(self, kernel, grid, block, *args):
-        self.launches[kernel] = args
+    def launch(self, kernel, geometry, *args):
+        self.counts["launches"] += 1
+        self.launches[kernel] = geometry, args
 
-    lend = None
+    lend, shared_bytes = None, 227 * 1024
+
+
+def started(search, engine, rows, **settings):
+    table = ArrayRows(np.arange(3.0 * rows).reshape(rows, 3), np.arange(1.0 * rows)[:, None])
+    run = search(table, Settings(0, **settings), CudaBackend(find_primitives("mad10"), engine))
+    run.step()
+    return run
 
 
 def record_launches():
     engine = Recorder()
-    rows = ArrayRows(np.arange(60.0).reshape(20, 3), np.arange(20.0)[:, None])
     for search in (TermsSearch, PaperSearch):
-        search(rows, Settings(0), CudaBackend(find_primitives("mad10"), engine)).step()
+        started(search, engine, 2000)
     engine.run(selftest.float64_steps, 1, *[engine.zeros((1, 1), np.float64)] * 2)
     evaluation = engine.launches.pop(kernels.evaluator(find_primitives("mad10")))
     named = {kernel.__name__: (kernel, args) for kernel, args in engine.launches.items()}
@@ -65,7 +86,7 @@ PROMISED = [name for name in LAUNCHES if name != "exact"]
 
 
 def binary(name, architecture):
-    kernel, args = LAUNCHES[name]
+    kernel, (_, args) = LAUNCHES[name]
     return compile_kernel(kernel, numba_type(args), architecture)
 
 
@@ -90,9 +111,10 @@ def test_ptxas_takes_each_kernel_and_its_parameters_are_the_words_passed(
     options = ["-v", f"-arch=sm_{architecture}", "-o", tmp_path / "kernel.cubin"]
     report = run_tool("nvidia-cuda-nvcc", *options, compiled.ptx)
     assert f"Compiling entry function '{compiled.entry}' for 'sm_{architecture}'" in report
-    if name in ("multiply", "mad10"):
-        assert " 0 bytes spill stores" in report
-    flatten(LAUNCHES[name][1], words)
+    if architecture == 90 and name not in ("score", "exact"):
+        assert not re.search(r"[1-9]\d* bytes spill", report)
+    assert int(re.search(r"Used (\d+) registers", report)[1]) <= 128
+    flatten(LAUNCHES[name][1][1], words)
     parameters = re.search(r"\.entry \w+\((.*?)\)", compiled.ptx.read_text(), re.DOTALL)[1]
     assert re.findall(r"\.param \.[ub](\d+)", parameters) == ["64"] * len(words)
 
@@ -135,5 +157,32 @@ def test_that_reading_finds_fusing_where_it_is_allowed(tmp_path):
 
 def test_an_arrays_words_are_those_that_numba_itself_would_pass():
     array = np.zeros((3, 5, 7), np.int32)
-    words = GpuArray(None, 4096, array.shape, array.dtype).words
+    words = GpuArray(Nowhere(), array.shape, array.dtype).words
     assert words == [0, 0, array.size, array.itemsize, 4096, *array.shape, *array.strides]
+
+
+@pytest.mark.parametrize("rows", [100, 512, 1000, 100_000])
+def test_each_launch_can_fill_a_quarter_of_a_hopper_multiprocessor(rows):
+    """It has 64 warps, 32 blocks, 2¹⁶ registers and 228 KB, of which each block reserves one."""
+    started(TermsSearch, engine := Recorder(), rows, search_rows="all")
+    for kernel, (geometry, _) in engine.launches.items():
+        warps = math.ceil(math.prod(geometry.block) / 32)
+        blocks = min(32, 2**16 // (128 * 32 * warps), 228 * 1024 // (geometry.shared_bytes + 1024))
+        assert blocks * warps >= 16, kernel.__name__
+
+
+@pytest.mark.parametrize(
+    ("search", "rows", "launches"),
+    [(TermsSearch, 1000, 6), (TermsSearch, 100_000, 8), (PaperSearch, 1000, 5)],
+)
+def test_a_run_of_generations_takes_few_launches_and_one_wait(search, rows, launches):
+    run = started(search, engine := Recorder(), rows, search_rows="all", population_size=64)
+    engine.counts.clear()
+    assert len(run.advance(RUN - 2)) == RUN - 2
+    assert engine.counts == {"launches": launches * (RUN - 2), "waits": 1}
+
+
+@pytest.mark.parametrize("rows", [256, 16_384])
+def test_the_largest_population_fits_in_8_gb(rows):
+    started(TermsSearch, engine := Recorder(), rows, search_rows="all", population_size=65_536)
+    assert engine.counts["bytes"] < MEMORY

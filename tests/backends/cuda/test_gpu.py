@@ -1,5 +1,6 @@
 """What only a real GPU can show. Without one these fail."""
 
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -9,9 +10,10 @@ import pytest
 
 from madgp import M5GPRegressor
 from madgp.backends import open_backend
-from madgp.backends.cuda import WORTHWHILE_WORK, is_simulated, obstacle
+from madgp.backends.base import Work
+from madgp.backends.cuda import is_simulated, obstacle
 from madgp.errors import DeviceError
-from madgp.studies.benchmarks.gpu import against_one_core
+from madgp.studies.benchmarks.gpu import Benchmark
 from madgp_golden import sets
 
 pytestmark = pytest.mark.gpu
@@ -36,7 +38,9 @@ def test_a_seed_gives_the_cpus_model(seed):
     if seed < 13:
         selection = ("tournament", "lexicase", "age-fitness")[seed % 3]
         model = M5GPRegressor(generations=70, selection=selection)
-        model.set_params(search_rows="all" if seed % 5 == 3 else "auto")
+        model.set_params(
+            effort=(1, 0.1, 10, 30)[seed // 4], search_rows="all" if seed % 5 == 3 else "auto"
+        )
     else:
         model = M5GPRegressor.paper((2, 4, 5, 8, 9, 11, 12)[seed - 13], generations=5)
     model.set_params(random_state=seed, primitives=sets.NAMES[seed % len(sets.NAMES)])
@@ -48,14 +52,15 @@ def test_a_seed_gives_the_cpus_model(seed):
 
 
 def test_auto_takes_the_gpu_only_for_large_jobs():
-    jobs = (0, WORTHWHILE_WORK)
+    jobs = Work(1000, 64, 256), Work(1000, 4096, 256)
     chosen = [open_backend("auto", sets.primitive_set("mad10"), work=work) for work in jobs]
     assert [type(backend).__name__ for backend in chosen] == ["CpuBackend", "CudaBackend"]
 
 
 def test_the_benchmark_runs_and_finds_the_same_answers():
-    evaluation, fit = against_one_core("mad10", rows=300, generations=2)
-    assert evaluation["GPU operators × rows a second"] > 0 and fit["times one core"] > 0
+    benchmark = Benchmark(sets.primitive_set("mad10"), scale=1e-4)
+    assert [line["times one core"] > 0 for line in benchmark.cases()] == [True] * 5
+    assert {"prepare", "evaluate", "conclude", "score"} < {k["kernel"] for k in benchmark.kernels}
 
 
 def test_full_memory_gets_a_message():
@@ -63,8 +68,7 @@ def test_full_memory_gets_a_message():
         open_backend("cuda", sets.primitive_set("mad10")).engine.zeros((2**44,), np.uint8)
 
 
-# No kernel uses shared memory, so racecheck has nothing to look at.
-@pytest.mark.parametrize("tool", ["memcheck", "initcheck", "synccheck"])
+@pytest.mark.parametrize("tool", ["memcheck", "initcheck", "synccheck", "racecheck"])
 def test_compute_sanitizer_is_clean(tool):
     # CuPy's pool would hide an overrun of one array into the next.
     script = "import cupy, pytest, sys; cupy.cuda.set_allocator(None); sys.exit(pytest.main())"
@@ -75,4 +79,4 @@ def test_compute_sanitizer_is_clean(tool):
     command += [sys.executable, "-c", script, *tests]
     run = subprocess.run(command, capture_output=True, text=True)
     assert run.returncode == 0, run.stdout[-4000:] + run.stderr[-2000:]
-    assert "ERROR SUMMARY: 0 errors" in run.stdout and " passed" in run.stdout
+    assert re.search("SUMMARY: 0 (errors|hazards)", run.stdout) and " passed" in run.stdout

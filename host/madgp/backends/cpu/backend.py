@@ -50,13 +50,16 @@ class CpuBackend(Backend):
     def measure(self, batch: Batch, wanted: int = EVERYTHING) -> None:
         self.engine.split(len(batch.lengths), partial(self._survey, batch, wanted))
 
-    def run_jobs(self, prepare: Stage, batch: Batch, conclude: Stage, *args: Any) -> None:
-        def work(start: int, stop: int) -> None:
-            cpu_loop(prepare)(start, stop, batch, *args)
-            self._survey(batch, EVERYTHING, start, stop)
-            cpu_loop(conclude)(start, stop, batch, *args)
+    def run_jobs(
+        self, count: int, prepare: Stage, batch: Batch, conclude: Stage, *args: Any
+    ) -> None:
+        loop, taken = kernels.job_loop(prepare, conclude), np.zeros(1, np.int64)
 
-        self.engine.split(len(batch.lengths), work)
+        def work(place: int, _: int) -> None:
+            rows = self._function, self._table, self._rows, self._scratch(batch.lows.shape[1])
+            loop(place, count, taken, *rows, batch, *args)
+
+        self.engine.split(min(self.engine.threads, len(batch.lengths)), work)
 
     def _survey(self, batch: Batch, wanted: int, start: int, stop: int) -> None:
         scratch = self._scratch(batch.lows.shape[1])

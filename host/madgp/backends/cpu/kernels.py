@@ -1,6 +1,8 @@
 """Runs programs over spans of rows, and takes the ranges and moments of their columns."""
 
 import math
+from collections.abc import Callable
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,8 +20,9 @@ from madgp.backends.cpu.vectors import (
     quantise,
     square_panel,
 )
-from madgp.numerics.compiled import shared
+from madgp.numerics.compiled import Stage, jit, name_for_cache, shared, source_stamp
 from madgp.numerics.portable import power_of_two
+from madgp.numerics.team import atomic_add
 from madgp_golden.moments import GROUPS, pair_index
 from madgp_golden.program import (
     DEST,
@@ -184,3 +187,29 @@ def survey(
                 _widen_ranges(batch, job, count, stop - start, start == 0, scratch)
             else:
                 _add_moments(batch, job, count, stop - start, start == 0, scratch)
+
+
+@cache
+def job_loop(prepare: Stage, conclude: Stage) -> Callable[..., None]:
+    """A thread takes the next job whenever it is free. Its one place stays in its cache."""
+
+    def loop(
+        place: int,
+        count: int,
+        taken: NDArray[np.int64],
+        function: int,
+        table: NDArray[np.float32],
+        rows: int,
+        scratch: Scratch,
+        batch: Batch,
+        *args: Any,
+    ) -> None:
+        while True:
+            job = atomic_add(taken, 0, 1)
+            if job >= count:
+                return
+            prepare(place, job - place, batch, *args)
+            survey(place, batch, EVERYTHING, function, table, rows, scratch)
+            conclude(place, job - place, batch, *args)
+
+    return jit(name_for_cache(loop, prepare, conclude.__name__ + source_stamp(__name__)))

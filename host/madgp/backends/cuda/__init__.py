@@ -2,13 +2,13 @@
 
 from importlib.util import find_spec
 
-from madgp.backends.base import Backend
+from madgp.backends.base import Backend, Work
 from madgp.errors import MadgpError, how_to_install
 from madgp.formulas.primitives import Primitives
 
-# Operators × rows that keep one CPU core busy for about 15 s. Less would not repay a GPU's
-# start, nor its slowness at the stages, which give each individual one thread.
-WORTHWHILE_WORK = 2 * 10**10
+# Seconds. One core's were measured on the default search, and the GPU's are estimates.
+JOB_ON_A_CORE, ROW_ON_A_CORE = 8e-6, 3e-8
+GPU_START, GPU_GENERATION, CORES_IN_A_GPU = 4.0, 1e-3, 30
 OLDEST_ARCHITECTURE = 75
 INSTALL = how_to_install("cuda")
 
@@ -45,15 +45,17 @@ def obstacle() -> str | None:
     return None
 
 
-def would_gain(work: int, threads: int) -> bool:
-    return work >= WORTHWHILE_WORK * threads and not is_simulated() and obstacle() is None
+def would_gain(work: Work, threads: int) -> bool:
+    on_a_core = work.generations * work.jobs * (JOB_ON_A_CORE + work.rows * ROW_ON_A_CORE)
+    on_the_gpu = GPU_START + work.generations * GPU_GENERATION + on_a_core / CORES_IN_A_GPU
+    return on_the_gpu < on_a_core / threads and not is_simulated() and obstacle() is None
 
 
-def open_cuda(primitives: Primitives) -> Backend:
+def open_cuda(primitives: Primitives, threads: int = 1) -> Backend:
     """The back end, once it has passed the self-test."""
     if not is_simulated() and (reason := obstacle()):
         raise MadgpError(reason)
-    from madgp.backends.cuda.backend import CudaBackend
+    from madgp.backends.cuda.backend import SMALL_TILES, CudaBackend
     from madgp.backends.cuda.kernels import WARP_ROWS
     from madgp.backends.selftest import self_test
 
@@ -61,10 +63,11 @@ def open_cuda(primitives: Primitives) -> Backend:
         from madgp.backends.cuda.simulator import SimulatedEngine as Engine
     else:
         from madgp.backends.cuda.gpu import GpuEngine as Engine  # type: ignore[assignment]
-    engine = Engine()
+    engine = Engine(threads)
     if (engine.name, primitives) not in _PASSED:
         remedy = "use the cpu back end, or other releases of CUDA and numba-cuda"
-        rows = 5 * WARP_ROWS + 3
-        self_test(CudaBackend(primitives, Engine()), primitives, engine.name, remedy, rows)
+        for tiles in (SMALL_TILES, SMALL_TILES + 1):  # small and large tables go different ways
+            rows = tiles * WARP_ROWS - 3
+            self_test(CudaBackend(primitives, Engine()), primitives, engine.name, remedy, rows)
         _PASSED.add((engine.name, primitives))
     return CudaBackend(primitives, engine)

@@ -1,5 +1,6 @@
 """A kernel's arguments: their Numba types, and the 64-bit words that a launch passes for them."""
 
+import math
 import operator
 from collections.abc import Hashable
 from typing import Any
@@ -12,16 +13,22 @@ from numpy.typing import DTypeLike
 class GpuArray:
     """An array in C order over CuPy's bytes, since CuPy's own arrays cannot hold these records."""
 
-    def __init__(self, memory: Any, address: int, shape: tuple[int, ...], dtype: DTypeLike) -> None:
+    def __init__(self, memory: Any, shape: tuple[int, ...], dtype: DTypeLike) -> None:
         self.memory, self.shape, self.dtype = memory, shape, np.dtype(dtype)
-        count, *rest = np.cumprod([1, *shape[::-1]], dtype=np.int64)[::-1]
-        itemsize = self.dtype.itemsize
-        strides = [itemsize * step for step in rest]
+        count, itemsize, address = math.prod(shape), self.dtype.itemsize, memory.data.ptr
+        self._strides = strides = [itemsize * math.prod(shape[k + 1 :]) for k in range(len(shape))]
         # Numba's calling convention; the first two words point to Python objects on a CPU.
         self.words = list(np.array([0, 0, count, itemsize, address, *shape, *strides], np.int64))
 
     def __len__(self) -> int:
         return self.shape[0]
+
+    def __getitem__(self, part: slice) -> "GpuArray":
+        start, stop, _ = part.indices(len(self))
+        if stop - start == len(self):
+            return self
+        memory = self.memory[start * self._strides[0] : stop * self._strides[0]]
+        return GpuArray(memory, (stop - start, *self.shape[1:]), self.dtype)
 
 
 def flatten(argument: Any, words: list[np.int64]) -> Hashable:

@@ -3,6 +3,7 @@
 Each function here has a NumPy body, which the simulator runs, and LLVM code for the GPU.
 """
 
+import threading
 from collections.abc import Callable
 from functools import cache
 from typing import Any
@@ -21,7 +22,6 @@ from madgp.numerics.compiled import Function
 from madgp_golden import interpreter
 from madgp_golden.floats import to_values
 from madgp_golden.operators import Op
-from madgp_golden.program import REGISTERS
 from madgp_golden.recipe import PrimitiveSet
 
 QUAD = 4  # rows in a GPU's widest load, which must start on a multiple of its 16 bytes
@@ -30,6 +30,7 @@ BUNDLE = 2 * QUAD
 Bundle = NDArray[np.float32]
 Operator = Callable[[int, Bundle, Bundle], Bundle]
 
+_ATOMIC = threading.Lock()
 _BUNDLE_TYPE = types.UniTuple(types.float32, BUNDLE)
 _QUAD = ir.VectorType(ir.FloatType(), QUAD)
 _SINGLES, _WORDS = ir.VectorType(ir.FloatType(), BUNDLE), ir.VectorType(INT32, BUNDLE)
@@ -75,13 +76,16 @@ def _emit_store(context: Any, builder: ir.IRBuilder, signature: Any, args: Any) 
         builder.store(_vector(builder, values[half * QUAD :][:QUAD]), at, align=16)
 
 
-def _emit_registers(context: Any, builder: ir.IRBuilder, signature: Any, args: Any) -> Value:
-    with builder.goto_entry_block():
-        memory = builder.alloca(ir.ArrayType(ir.FloatType(), REGISTERS * BUNDLE))
-    memory.align = 16
-    array = context.make_array(signature.return_type)(context, builder)
-    array.data = builder.gep(memory, [INT32(0), INT32(0)])  # all that `load` and `store` read
-    return array._getvalue()
+def _emit_widen(context: Any, builder: ir.IRBuilder, signature: Any, args: Any) -> None:
+    """Floats order as their bits do, but for negative ones, which go the other way."""
+    for array, end, ways in ((0, 3, ("min", "umax")), (1, 4, ("max", "umin"))):
+        start = context.make_array(signature.args[array])(context, builder, args[array]).data
+        at = builder.bitcast(builder.gep(start, [args[2]]), INT32.as_pointer())
+        bits = builder.bitcast(args[end], INT32)
+        with builder.if_else(builder.icmp_signed(">=", bits, INT32(0))) as branches:
+            for branch, way in zip(branches, ways, strict=True):
+                with branch:
+                    builder.atomic_rmw(way, at, bits, "monotonic")
 
 
 def _emit_repeat(context: Any, builder: ir.IRBuilder, signature: Any, args: Any) -> Value:
@@ -90,7 +94,10 @@ def _emit_repeat(context: Any, builder: ir.IRBuilder, signature: Any, args: Any)
 
 
 def _emit_level(context: Any, builder: ir.IRBuilder, signature: Any, args: Any) -> Value:
-    value, factor, offset = args
+    array, place, row, factor, offset = args
+    start = context.make_array(signature.args[0])(context, builder, array).data
+    index = builder.zext(builder.add(place, row), ir.IntType(64))
+    value = builder.load(builder.gep(start, [index]))
     shape = ir.FunctionType(INT32, [ir.FloatType()])
     nearest = cgutils.get_or_insert_function(builder.module, shape, "__nv_float2int_rn")
     return builder.sub(builder.call(nearest, [builder.fmul(value, factor)]), offset)
@@ -107,21 +114,24 @@ def store(array: NDArray[np.float32], start: int, gap: int, values: Bundle) -> N
     array[start : start + QUAD], array[start + gap : start + gap + QUAD] = np.split(values, 2)
 
 
-@_on_gpu(types.float32[::1], _emit_registers)
-def register_file() -> NDArray[np.float32]:
-    """A bundle for each register. `cuda.local.array` would fill it, and with it the cache."""
-    return np.full(REGISTERS * BUNDLE, np.nan, np.float32)
+@_on_gpu(types.void, _emit_widen)
+def widen(lows: Bundle, highs: Bundle, column: int, low: np.float32, high: np.float32) -> None:
+    """Atomically. Integer atomics need no loop, so the thread does not wait for them."""
+    with _ATOMIC:
+        lows[column], highs[column] = min(lows[column], low), max(highs[column], high)
 
 
 @_on_gpu(_BUNDLE_TYPE, _emit_repeat)
 def repeat(word: int) -> Bundle:
-    return np.full(BUNDLE, word, np.uint32).view(np.float32)
+    return np.full(BUNDLE, word, np.int32).view(np.float32)
 
 
 @_on_gpu(types.int32, _emit_level)
-def level(value: np.float32, factor: np.float32, offset: np.int32) -> int:
+def level(
+    array: Bundle, place: np.uint32, row: np.int32, factor: np.float32, offset: np.int32
+) -> int:
     """`moments.quantise` of one value. The product is exact, or too small to round to 1."""
-    return int(np.rint(value * factor)) - int(offset)
+    return int(np.rint(array[place + row] * factor)) - int(offset)
 
 
 @cache

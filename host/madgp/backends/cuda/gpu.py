@@ -15,11 +15,11 @@ from numpy.typing import DTypeLike, NDArray
 from madgp.backends.cuda import INSTALL
 from madgp.backends.cuda.arguments import GpuArray, flatten, numba_type
 from madgp.backends.cuda.compiler import compile_kernel
-from madgp.backends.cuda.engine import CudaEngine, Shape
-from madgp.backends.cuda.kernels import Kernel
+from madgp.backends.cuda.engine import CudaEngine, Geometry, Kernel, Shape
 from madgp.errors import DeviceError
 
 MEMORY_SHARE = 0.85
+LARGEST_ROOM = 2**32  # bytes; a launch on as many already fills any GPU
 
 _FUNCTIONS: dict[Hashable, Any] = {}
 
@@ -46,8 +46,9 @@ def _reporting_faults() -> Iterator[None]:
 
 class GpuEngine(CudaEngine):
     @_reporting_faults()
-    def __init__(self) -> None:
-        self._device = cupy.cuda.Device()
+    def __init__(self, threads: int = 1) -> None:
+        self.threads, self._device = threads, cupy.cuda.Device()
+        self.shared_bytes = self._device.attributes["MaxSharedMemoryPerBlockOptin"]
         self._architecture = int(self._device.compute_capability)
         model = cupy.cuda.runtime.getDeviceProperties(self._device.id)["name"].decode()
         self.name = f"GPU {self._device.id} ({model})"
@@ -55,7 +56,7 @@ class GpuEngine(CudaEngine):
     @_reporting_faults()
     def zeros(self, shape: Shape, dtype: DTypeLike) -> GpuArray:
         memory = cupy.zeros(max(math.prod(shape) * np.dtype(dtype).itemsize, 1), np.uint8)
-        return GpuArray(memory, memory.data.ptr, shape, dtype)
+        return GpuArray(memory, shape, dtype)
 
     @_reporting_faults()
     def upload(self, array: NDArray[Any]) -> GpuArray:
@@ -75,16 +76,18 @@ class GpuEngine(CudaEngine):
     def room(self) -> int:
         """Half of the share, since the back end's scratch array takes as much."""
         free = self._device.mem_info[0] + cupy.get_default_memory_pool().free_bytes()
-        return int(MEMORY_SHARE * free / 2)
+        return min(int(MEMORY_SHARE * free / 2), LARGEST_ROOM)
 
     @_reporting_faults()
-    def launch(self, kernel: Kernel, grid: Shape, block: Shape, *args: Any) -> None:
+    def launch(self, kernel: Kernel, geometry: Geometry, *args: Any) -> None:
         words: list[np.int64] = []
         key = self._device.id, kernel, flatten(args, words)
         if key not in _FUNCTIONS:
             binary = compile_kernel(kernel, numba_type(args), self._architecture)
             _FUNCTIONS[key] = cupy.RawModule(path=str(binary.cubin)).get_function(binary.entry)
-        _FUNCTIONS[key](grid, block, tuple(words))
+            _FUNCTIONS[key].max_dynamic_shared_size_bytes = self.shared_bytes
+        grid, block, shared_bytes = geometry
+        _FUNCTIONS[key](grid, block, tuple(words), shared_mem=shared_bytes)
 
     def close(self) -> None:
         """CuPy takes an array's memory back into its pool when the array is dropped."""

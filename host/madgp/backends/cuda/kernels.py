@@ -1,19 +1,16 @@
-"""The kernels. Each takes one tuple, and its threads share nothing but atomics and a warp's lanes.
+"""The kernels that measure jobs. Each takes one tuple.
 
-`evaluate` writes programs' columns to a scratch array and widens their ranges. `multiply` then
-reads that array, so a job can have any number of columns, and is evaluated once.
+On a small table a block of `evaluate` does all of one job, whose columns stay in shared memory
+if they fit. On a large one it writes them to a scratch array, which `multiply` then reads.
 """
 
-import math
-from collections.abc import Callable
 from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import cuda
+from numba import cuda, types
 
-from madgp.backends.base import MOMENTS, RANGES, Batch, choose_scales
-from madgp.backends.cuda import is_simulated
+from madgp.backends.base import EVERYTHING, MOMENTS, RANGES, Batch, choose_column_scale
 from madgp.backends.cuda.bundles import (
     BUNDLE,
     QUAD,
@@ -21,35 +18,35 @@ from madgp.backends.cuda.bundles import (
     level,
     load,
     operator_function,
-    register_file,
     repeat,
     store,
+    widen,
 )
+from madgp.backends.cuda.engine import Kernel
+from madgp.backends.cuda.packing import (
+    COLUMN,
+    COLUMNS,
+    EMIT_AT,
+    HEAD,
+    KINDS_AT,
+    LATEST,
+    LEFT_PAYLOAD,
+    RIGHT_PAYLOAD,
+    SLOT_AT,
+    SLOTS,
+    Packed,
+)
+from madgp.backends.cuda.warp import ALL_LANES, WARP
 from madgp.backends.engine import DeviceArray
 from madgp.backends.lowering import primitives_key
 from madgp.formulas.primitives import Primitives
-from madgp.numerics.compiled import Stage, name_for_cache, source_stamp
+from madgp.numerics.compiled import name_for_cache
+from madgp.numerics.team import spread, teamwork
 from madgp_golden.floats import BIAS, FRACTION_BITS
 from madgp_golden.moments import GROUPS, pair_index
-from madgp_golden.operators import Op
-from madgp_golden.program import (
-    DEST,
-    EMIT,
-    KEEP,
-    LEFT,
-    OP,
-    REGISTER,
-    RIGHT,
-    VARIABLE,
-    kind_of,
-    payload_of,
-)
+from madgp_golden.program import KEEP, REGISTER, VARIABLE
 
-Kernel = Callable[[Any], None]
-
-# The simulator has no warps, and starts a Python thread for each thread.
-WARP = 1 if is_simulated() else 32
-WARP_ROWS = WARP * BUNDLE
+WARP_ROWS = WARP * BUNDLE  # a *tile*
 LANES = max(WARP, GROUPS)  # a multiple of GROUPS, so that each lane's rows are in one group
 PANEL = 4  # a thread keeps the sums of a square of this many columns in its registers
 CHUNK = 4096  # rows whose products a warp adds up before it turns to atomics
@@ -57,56 +54,36 @@ VALUES = 4  # besides RANGES and MOMENTS, what a launch may be asked for
 
 _GAP = WARP * QUAD
 _BOTH_PANELS = 2 * PANEL
-_BINARY = np.uint64(sum(1 << op for op in Op if op.arity == 2))
-_ALL_LANES = 0xFFFF_FFFF
 # Under other names these keep the GPU's own instructions, which are right for values.
 _least, _greatest = min, max
+_index: Any = np.uint32  # unsigned, to spare the test for a negative one
 
 
 class Part(NamedTuple):
-    """The jobs and rows that are in the scratch array at once."""
+    """The jobs and rows of one launch."""
 
     first_job: int
     start: int
     stop: int
+    stride: int  # between a job's columns in the scratch array. Its slots follow them.
+    tiles: int  # of a block of `evaluate`
 
 
-@cache
-def stage_kernel(stage: Stage) -> Kernel:
-    """A block for each index. Stages branch too much for the threads of a warp to keep in step."""
+class Rows(NamedTuple):
+    """Row r of the k-th column or slot is at k × stride + r."""
 
-    def run_stage(args: Any) -> None:
-        stage(np.int64(cuda.blockIdx.x), *args)
-
-    run_stage.__name__ = stage.__name__
-    return name_for_cache(run_stage, stage, source_stamp(__name__))
+    values: DeviceArray
+    stride: int
 
 
-def choose_scales_from(index: int, batch: Batch, first_job: int) -> None:
-    choose_scales(first_job + index, batch)
-
-
-def clear(args: tuple[Batch, DeviceArray, int]) -> None:
-    """A block for each job counts its columns and empties the answers that are wanted."""
-    batch, counts, wanted = args
-    job, first, step = cuda.blockIdx.x, cuda.threadIdx.x, cuda.blockDim.x
-    count = 0
-    for line in range(batch.lengths[job]):
-        count += int(batch.code[job, line, EMIT] != KEEP)
-    if first == 0:
-        counts[job] = count
-    for column in range(first, count if wanted & RANGES else 0, step):
-        batch.lows[job, column], batch.highs[job, column] = math.inf, -math.inf
-    for entry in range(first, pair_index(count, 0) * GROUPS if wanted & MOMENTS else 0, step):
-        batch.moments[job, entry // GROUPS, entry % GROUPS] = 0
-
-
-def _fetch(source: int, table: DeviceArray, row: int, registers: DeviceArray) -> Bundle:
-    if kind_of(source) == REGISTER:
-        return load(registers, payload_of(source) * BUNDLE, QUAD)
-    if kind_of(source) == VARIABLE:
-        return load(table[payload_of(source)], row, _GAP)
-    return repeat(payload_of(source))
+def _fetch(kind: int, payload: int, latest: Bundle, table: Rows, slots: Rows) -> Bundle:
+    if kind == LATEST:
+        return latest
+    if kind == REGISTER:
+        return load(slots.values, payload * slots.stride, _GAP)
+    if kind == VARIABLE:
+        return load(table.values, payload * table.stride, _GAP)
+    return repeat(payload)
 
 
 def _widen_range(batch: Batch, job: int, column: int, values: Bundle) -> None:
@@ -115,46 +92,27 @@ def _widen_range(batch: Batch, job: int, column: int, values: Bundle) -> None:
         low, high = _least(low, value), _greatest(high, value)
     for distance in (16, 8, 4, 2, 1):
         if distance < WARP:
-            low = _least(low, cuda.shfl_xor_sync(_ALL_LANES, low, distance))
-            high = _greatest(high, cuda.shfl_xor_sync(_ALL_LANES, high, distance))
+            low = _least(low, cuda.shfl_xor_sync(ALL_LANES, low, distance))
+            high = _greatest(high, cuda.shfl_xor_sync(ALL_LANES, high, distance))
     if cuda.threadIdx.x == 0:
-        cuda.atomic.min(batch.lows, (job, column), low)
-        cuda.atomic.max(batch.highs, (job, column), high)
+        widen(batch.lows[job], batch.highs[job], column, low, high)
 
 
-@cache
-def evaluator(primitives: Primitives) -> Kernel:
-    """The grid is jobs × tiles of rows, so blocks that run together read the same rows."""
-    apply = operator_function(primitives)
+def _choose_scale(batch: Batch, job: int, line: DeviceArray) -> None:
+    emit = line[HEAD] >> EMIT_AT & 0xFF
+    if emit != KEEP:
+        choose_column_scale(batch, job, line[COLUMN], emit)
 
-    def evaluate(args: tuple[Batch, DeviceArray, DeviceArray, Part, int]) -> None:
-        batch, table, scratch, part, wanted = args
-        slot, job = cuda.blockIdx.x, part.first_job + cuda.blockIdx.x
-        place = (cuda.blockIdx.y * cuda.blockDim.y + cuda.threadIdx.y) * WARP_ROWS
-        if part.start + place >= part.stop:
-            return
-        place += cuda.threadIdx.x * QUAD
-        registers = register_file()
-        code, row, column = batch.code[job], part.start + place, 0
-        for index in range(batch.lengths[job]):
-            line = code[np.uint32(index)]  # unsigned, to spare the test for a negative index
-            left = right = _fetch(line[LEFT], table, row, registers)
-            if _BINARY >> np.uint64(line[OP]) & np.uint64(1):
-                right = _fetch(line[RIGHT], table, row, registers)
-            values = apply(line[OP], left, right)
-            store(registers, line[DEST] * BUNDLE, QUAD, values)
-            if line[EMIT] != KEEP:
-                if wanted & VALUES:
-                    store(scratch[slot, column], place, _GAP, values)
-                if wanted & RANGES:
-                    _widen_range(batch, job, column, values)
-                column += 1
 
-    return name_for_cache(evaluate, evaluator, primitives_key(primitives))
+@teamwork
+def choose_scales(index: int, first_job: int, batch: Batch, packed: Packed) -> None:
+    job = first_job + index
+    for line in spread(0, batch.lengths[job]):
+        _choose_scale(batch, job, packed.lines[job, line])
 
 
 def _multiply_panels(
-    batch: Batch, job: int, count: int, columns: DeviceArray, p: int, q: int, start: int, stop: int
+    batch: Batch, job: int, count: int, columns: Rows, p: int, q: int, start: int, stop: int
 ) -> None:
     """Add the products of panels p ≥ q, over every LANES-th row from `start`, to the moments."""
     places = cuda.local.array(_BOTH_PANELS, np.uint32)
@@ -164,38 +122,110 @@ def _multiply_panels(
     sums = cuda.local.array((PANEL, PANEL), np.int64)
     for i in range(_BOTH_PANELS):
         # A panel that passes the last column repeats it, and those sums are dropped.
-        column = places[i] = _least((p if i < PANEL else q) * PANEL + i % PANEL, count - 1)
+        column = _least(_index((p if i < PANEL else q) * PANEL + i % PANEL), _index(count - 1))
+        places[i] = column * columns.stride
         factors[i] = np.int32((batch.shifts[job, column] + BIAS) << FRACTION_BITS).view(np.float32)
         offsets[i] = batch.offsets[job, column]
     for i in range(PANEL):
         for j in range(PANEL):
             sums[i, j] = 0
-    for row in range(start, stop, LANES):
+    row = np.int32(start)
+    while row < np.int32(stop):
         for i in range(_BOTH_PANELS):
-            levels[i] = level(columns[places[i], np.uint64(row)], factors[i], offsets[i])
+            levels[i] = level(columns.values, places[i], row, factors[i], offsets[i])
         for i in range(PANEL):
             for j in range(PANEL):
                 sums[i, j] += levels[i] * levels[PANEL + j]
+        row = np.int32(row + LANES)
     for i in range(PANEL):
         for j in range(PANEL):
             if q * PANEL + j <= p * PANEL + i < count:
-                entry = (job, pair_index(p * PANEL + i, q * PANEL + j), start % GROUPS)
-                cuda.atomic.add(batch.moments, entry, sums[i, j])
+                pair = _index(pair_index(p * PANEL + i, q * PANEL) + j)
+                cuda.atomic.add(batch.moments, (job, pair, _index(start % GROUPS)), sums[i, j])
 
 
-def multiply(args: tuple[Batch, DeviceArray, DeviceArray, Part]) -> None:
+def _multiply_pairs(
+    batch: Batch, job: int, count: int, columns: Rows, pairs: tuple[int, int], start: int, stop: int
+) -> None:
+    """Take the pairs of panels from the first number on, in steps of the second."""
+    p, q = 0, pairs[0]
+    while True:
+        while q > p:
+            p, q = p + 1, q - p - 1
+        if p * PANEL >= count:
+            return
+        for turn in range(LANES // WARP):
+            first = start + turn * WARP + cuda.threadIdx.x
+            _multiply_panels(batch, job, count, columns, p, q, first, stop)
+        q += pairs[1]
+
+
+def multiply(args: tuple[Batch, Packed, DeviceArray, Part]) -> None:
     """The grid is pairs of panels × chunks of rows × jobs, and a warp takes one pair at a time."""
-    batch, counts, scratch, part = args
-    slot, job = cuda.blockIdx.z, part.first_job + cuda.blockIdx.z
-    start = cuda.blockIdx.y * CHUNK + cuda.threadIdx.x
-    stop = _least((cuda.blockIdx.y + 1) * CHUNK, part.stop - part.start)
-    if start >= stop:
-        return
-    pairs = pair_index((counts[job] + PANEL - 1) // PANEL, 0)
-    first = cuda.blockIdx.x * cuda.blockDim.y + cuda.threadIdx.y
-    p = 0
-    for pair in range(first, pairs, cuda.gridDim.x * cuda.blockDim.y):
-        while pair_index(p + 1, 0) <= pair:
-            p += 1
-        q = pair - pair_index(p, 0)
-        _multiply_panels(batch, job, counts[job], scratch[slot], p, q, start, stop)
+    batch, packed, scratch, part = args
+    job, start = _index(part.first_job + cuda.blockIdx.z), cuda.blockIdx.y * CHUNK
+    stop = _least(start + CHUNK, part.stop - part.start)
+    warps = cuda.blockDim.y
+    pairs = cuda.blockIdx.x * warps + cuda.threadIdx.y, cuda.gridDim.x * warps
+    columns = Rows(scratch[cuda.blockIdx.z], part.stride)
+    _multiply_pairs(batch, job, packed.tallies[job, COLUMNS], columns, pairs, start, stop)
+
+
+@cache
+def evaluator(primitives: Primitives) -> Kernel:
+    """The grid is jobs × blocks of tiles, so blocks that run together read the same rows."""
+    apply = operator_function(primitives)
+
+    def run_program(
+        batch: Batch,
+        job: int,
+        lines: DeviceArray,
+        table: Rows,
+        slots: Rows,
+        columns: Rows,
+        wanted: int,
+    ) -> None:
+        """Each of the three arrays starts at this thread's rows."""
+        values = repeat(0)
+        for index in range(batch.lengths[job]):
+            line = lines[_index(index)]
+            head = line[HEAD]
+            left = _fetch(head >> KINDS_AT & 0xF, line[LEFT_PAYLOAD], values, table, slots)
+            right = _fetch(head >> KINDS_AT + 4 & 0xF, line[RIGHT_PAYLOAD], values, table, slots)
+            values = apply(head & 0xFF, left, right)
+            if head >> SLOT_AT:
+                store(slots.values, ((head >> SLOT_AT) - 1) * slots.stride, _GAP, values)
+            if head >> EMIT_AT & 0xFF != KEEP:
+                if wanted & VALUES:
+                    store(columns.values, line[COLUMN] * columns.stride, _GAP, values)
+                if wanted & RANGES:
+                    _widen_range(batch, job, _index(line[COLUMN]), values)
+
+    def evaluate(args: tuple[Batch, Packed, Rows, DeviceArray, Part, int]) -> None:
+        """If MOMENTS are wanted, the block has all rows."""
+        batch, packed, table, scratch, part, wanted = args
+        job, own = _index(part.first_job + cuda.blockIdx.x), scratch[cuda.blockIdx.x]
+        chip, span = cuda.shared.array(0, types.float32), part.tiles * WARP_ROWS
+        count, slot_count = packed.tallies[job, COLUMNS], packed.tallies[job, SLOTS]
+        first, lane = cuda.blockIdx.y * span, cuda.threadIdx.y * WARP_ROWS + cuda.threadIdx.x * QUAD
+        slots, columns = Rows(chip[lane:], span), Rows(own[:], part.stride)
+        if slot_count * span > len(chip):
+            slots = Rows(own[batch.lows.shape[1] * part.stride + first + lane :], part.stride)
+        if wanted & MOMENTS and (slot_count + count) * span <= len(chip):
+            columns = Rows(chip[slot_count * span :], span)
+        tile = first + cuda.threadIdx.y * WARP_ROWS
+        if cuda.threadIdx.y < part.tiles and part.start + tile < part.stop:
+            source = Rows(table.values[part.start + first + lane :], table.stride)
+            to = Rows(columns.values[first + lane :], columns.stride)
+            run_program(batch, job, packed.lines[job], source, slots, to, wanted)
+        if not wanted & MOMENTS:
+            return
+        cuda.syncthreads()
+        thread, warps = cuda.threadIdx.y * WARP + cuda.threadIdx.x, cuda.blockDim.y
+        length = batch.lengths[job] if wanted & EVERYTHING == EVERYTHING else 0
+        for line in range(thread, length, WARP * warps):
+            _choose_scale(batch, job, packed.lines[job, line])
+        cuda.syncthreads()
+        _multiply_pairs(batch, job, count, columns, (cuda.threadIdx.y, warps), 0, part.stop)
+
+    return name_for_cache(evaluate, evaluator, primitives_key(primitives))

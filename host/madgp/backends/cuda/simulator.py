@@ -7,8 +7,7 @@ import numpy as np
 from numba import cuda
 from numpy.typing import NDArray
 
-from madgp.backends.cuda.engine import CudaEngine, Shape
-from madgp.backends.cuda.kernels import Kernel
+from madgp.backends.cuda.engine import CudaEngine, Geometry, Kernel
 from madgp.backends.engine import HostEngine
 
 
@@ -43,10 +42,12 @@ def _simulated(kernel: Kernel) -> Any:
 
 class SimulatedEngine(HostEngine, CudaEngine):
     name = "Numba's CUDA simulator"
+    shared_bytes = 2**16
     run = CudaEngine.run
 
-    def launch(self, kernel: Kernel, grid: Shape, block: Shape, *args: Any) -> None:
-        _simulated(kernel)[grid, block](_as_compiled_code_sees(args))
+    def launch(self, kernel: Kernel, geometry: Geometry, *args: Any) -> None:
+        grid, block, shared_bytes = geometry
+        _simulated(kernel)[grid, block, 0, shared_bytes](_as_compiled_code_sees(args))
 
     def lend(self, array: NDArray[Any]) -> NDArray[Any]:
         return array

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from madgp.backends.base import Backend, Batch
 from madgp.data.rows import Rows
 from madgp.formulas.nodes import Node
-from madgp.search.base import Archive, Progress, Snapshot
+from madgp.search.base import RUN, Archive, Progress, Snapshot, logged_progress
 from madgp.search.genes import gene_of, spelling, spelt
 from madgp.search.linear import LinearModel
 from madgp.search.paper import stages, state
@@ -44,20 +44,18 @@ class Evolution:
             Population(engine.zeros((size, genes), np.int64), engine.zeros((size,), state.SCORE))
             for _ in range(2)
         )
-        status = engine.zeros((1,), state.STATUS)
+        counters = engine.zeros((1,), state.STATUS), engine.zeros((1,), np.int64)
         workspace = make_workspace(engine, rules, jobs, genes)
-        self._world = World(engine.upload(self._rules), status, parents, children, workspace)
+        self._world = World(engine.upload(self._rules), *counters, parents, children, workspace)
         self._batch = Batch.empty(engine, jobs, longest_program(genes, rules), 1 + genes + targets)
 
-    def step(self) -> Progress:
-        if self.generation == 0:
-            self._replace_population()  # the random one, from which the first is bred
-        self._replace_population()
-        self.generation += 1
-        status = self._engine.download(self._world.status)[0]
-        return Progress(
-            self.generation, float(status.error), int(status.nodes), int(status.operations)
-        )
+    def advance(self, most: int) -> list[Progress]:
+        count = min(most, RUN)
+        # The first generation is bred from a random one.
+        for _ in range(count + (self.generation == 0)):
+            self._replace_population()
+        self.generation += count
+        return logged_progress(self._engine.download(self._world.status)[0], self.generation, count)
 
     def archive(self) -> Archive:
         return self._holding(self._winner())
@@ -72,12 +70,14 @@ class Evolution:
         status, scores = download(self._world.status)[0], download(parents.scores)
         spell = cache(lambda gene: "-" if gene == NOOP else spelling(gene))
         genomes = [" ".join(map(spell, genome)) for genome in download(parents.genomes).tolist()]
-        lasting = {name: status[name].item() for name in state.STATUS.names or ()}
+        lasting = {name: status[name].item() for name in state.LASTING}
         return Snapshot(lasting | {"population": genomes, "errors": scores["error"].tolist()}, {})
 
     def restore(self, snapshot: Snapshot) -> None:
         lasting, upload = snapshot.lasting, self._engine.upload
-        status = np.array([tuple(lasting[name] for name in state.STATUS.names or ())], state.STATUS)
+        status = np.zeros(1, state.STATUS)
+        for name in state.LASTING:
+            status[name] = lasting[name]
         self.generation = max(lasting["generation"] - 1, 0)
         read = cache(lambda word: NOOP if word == "-" else spelt(word))
         genomes = np.array([list(map(read, text.split())) for text in lasting["population"]])
@@ -102,8 +102,8 @@ class Evolution:
         self._world = world._replace(parents=world.children, children=world.parents)
 
     def _make_children(self) -> None:
-        for first in range(0, self._configuration.population, len(self._batch.lengths)):
-            self._backend.run_jobs(stages.breed, self._batch, stages.score, self._world, first)
+        count = self._configuration.population
+        self._backend.run_jobs(count, stages.breed, self._batch, stages.score, self._world)
 
     def _best_terms(self) -> list[Node]:
         champion = self._engine.download(self._world.status)[0].champion

@@ -137,10 +137,11 @@ class OutsideEvolution(Evolution):
         return _unexplained(predicted, rows)
 
     def _make_children(self) -> None:
-        engine, batch, world = self._engine, self._batch, self._world
+        engine, world, count = self._engine, self._world, self._configuration.population
         programs: list[Program] = []
-        for first in range(0, self._configuration.population, len(batch.lengths)):
-            engine.run(stages.breed, len(batch.lengths), batch, world, first)
+        for first in range(0, count, len(self._batch.lengths)):
+            batch = self._batch.head(count - first)
+            engine.run(stages.breed, len(batch.lengths), first, batch, world)
             bred = batch._replace(
                 code=engine.download(batch.code), lengths=engine.download(batch.lengths)
             )

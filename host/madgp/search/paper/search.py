@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from madgp.backends.base import Backend
+from madgp.backends.base import Backend, Work
 from madgp.data.rows import Rows
 from madgp.errors import MadgpError
 from madgp.search.base import Archive, Progress, Search, Snapshot
@@ -34,6 +34,22 @@ def _check(settings: Settings) -> None:
         )
 
 
+def _candidates(settings: Settings, number: int | None) -> list[Configuration]:
+    adjusted = (
+        candidate._replace(
+            population=settings.population_size or candidate.population,
+            genes=settings.max_size or candidate.genes,
+        )
+        for candidate in candidates(DEFAULT_CONFIGURATION if number is None else number)
+    )
+    return list(dict.fromkeys(adjusted))
+
+
+def expected_work(rows: int, settings: Settings, number: int | None) -> Work:
+    tried = _candidates(settings, number)
+    return Work(sum(each.generations for each in tried), tried[0].population, rows)
+
+
 class PaperSearch(Search):
     """`population_size` and `max_size`, where set, replace the population and the genes."""
 
@@ -50,14 +66,7 @@ class PaperSearch(Search):
             check_learner(learner)
         self._learner = learner
         self._rows, self._settings, self._backend = rows, settings, backend
-        adjusted = (
-            candidate._replace(
-                population=settings.population_size or candidate.population,
-                genes=settings.max_size or candidate.genes,
-            )
-            for candidate in candidates(DEFAULT_CONFIGURATION if number is None else number)
-        )
-        self._candidates = list(dict.fromkeys(adjusted))
+        self._candidates = _candidates(settings, number)
         self._choice = 0
         self._evolution: Evolution | None = None
         self.generation = 0
@@ -66,12 +75,12 @@ class PaperSearch(Search):
     def default_generations(self) -> int:
         return self._candidates[self._choice].generations
 
-    def step(self) -> Progress:
+    def advance(self, most: int) -> list[Progress]:
         if self._evolution is None and len(self._candidates) > 1:
             seed = self._settings.seed
             self._choice = halving.choose(self._candidates, self._rows, seed, self._train)
-        progress = self._chosen().step()
-        self.generation = progress.generation
+        progress = self._chosen().advance(most)
+        self.generation = progress[-1].generation
         return progress
 
     def archive(self) -> Archive:
@@ -98,6 +107,6 @@ class PaperSearch(Search):
 
     def _train(self, rows: Rows, configuration: Configuration) -> halving.Predictor:
         evolution = self._start(rows, configuration)
-        for _ in range(configuration.generations):
-            evolution.step()
+        while left := configuration.generations - evolution.generation:
+            evolution.advance(left)
         return evolution.predictor()

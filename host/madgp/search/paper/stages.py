@@ -1,10 +1,14 @@
 """A generation's stages: breed each child, score it from its moments, and keep the best parent."""
 
+import math
+
 from madgp.backends.base import Batch
+from madgp.backends.engine import DeviceArray
 from madgp.numerics.compiled import Record, shared
 from madgp.numerics.portable import power_of_two
 from madgp.numerics.random import below, open_stream
-from madgp.search.base import UNFIT
+from madgp.numerics.team import alone, atomic_add, barrier, least, spread, teamwork
+from madgp.search.base import UNFIT, log_progress
 from madgp.search.paper.genome import draw_gene, mutate_gene, run_stack
 from madgp.search.paper.learners import FLOORS, SCRATCH, learn
 from madgp.search.paper.programs import write_program
@@ -27,12 +31,9 @@ def _tournament(stream: Record, parents: Population, entrants: int) -> int:
 
 
 @shared
-def breed(job: int, batch: Batch, world: World, first: int) -> None:
+def breed(job: int, first: int, batch: Batch, world: World) -> None:
     """Make child `first + job`, and write its program."""
     rules, own, child = world.rules[0], world.workspace.jobs[job], first + job
-    if child >= len(world.children.scores):
-        batch.lengths[job] = 0
-        return
     stream, generation = own.stream, world.status[0].generation
     genes, nodes = world.children.genomes[child], world.workspace.nodes[job]
     open_stream(stream, rules.seed, generation, child)
@@ -47,44 +48,65 @@ def breed(job: int, batch: Batch, world: World, first: int) -> None:
     batch.lengths[job], own.columns = length, 1 + terms + rules.targets
     score = world.children.scores[child]
     # Operators have about as many leaves, and each term has a coefficient and a product.
-    score.lines, score.nodes = length, 2 * length + terms
+    score.nodes = 2 * length + terms
+    atomic_add(world.operations, 0, length * rules.rows)
 
 
-@shared
-def score(job: int, batch: Batch, world: World, first: int) -> None:
-    if batch.lengths[job] == 0:
-        return
+@alone
+def _set_error(score: Record, error: float) -> None:
+    score.error = error
+
+
+@teamwork
+def score(job: int, first: int, batch: Batch, world: World) -> None:
     rules, work = world.rules[0], world.workspace
     columns, products = work.jobs[job].columns, work.products[job]
     units, floors = work.vectors[job, SCRATCH], work.vectors[job, FLOORS]
-    for i in range(columns):
+    for i in spread(0, columns):
         units[i] = power_of_two(-batch.shifts[job, i])
         is_finite = batch.lows[job, i] > -OVERFLOWED and batch.highs[job, i] < OVERFLOWED
         floors[i] = LEAST_NOVELTY * units[i] * units[i] if is_finite else UNFIT
-        for j in range(i + 1):
+    barrier()
+    for i in range(columns):
+        for j in spread(0, i + 1):
             sums, unit, total = batch.moments[job, pair_index(i, j)], units[i] * units[j], 0
             for group in range(GROUPS):
                 total += sums[group]
             products[0, i, j] = products[0, j, i] = total * unit
             for layer in range(1, len(products)):
                 products[layer, i, j] = products[layer, j, i] = sums[layer - 1] * unit
+    barrier()
     error = learn(job, work, rules, columns - 1 - rules.targets)
-    world.children.scores[first + job].error = error
+    _set_error(world.children.scores[first + job], error)
 
 
 @shared
-def keep_best(_: int, world: World) -> None:
-    """The one serial stage: the best parent replaces the worst child."""
-    status, parents, children = world.status[0], world.parents, world.children
-    scores, best, worst = children.scores, 0, 0
-    for child in range(len(scores)):
-        status.operations += scores[child].lines * world.rules[0].rows
-        best = child if scores[child].error < scores[best].error else best
-        worst = child if scores[child].error > scores[worst].error else worst
+def _first_extreme(scores: DeviceArray, sign: float) -> int:
+    best, place = math.inf, 0
+    for child in spread(0, len(scores)):
+        if sign * scores[child].error < best:
+            best, place = sign * scores[child].error, child
+    return least(best, place)[1]
+
+
+@alone
+def _crown(world: World, best: int, worst: int) -> None:
+    status, scores = world.status[0], world.children.scores
     if status.generation:
-        for i in range(children.genomes.shape[1]):
-            children.genomes[worst, i] = parents.genomes[status.champion, i]
         scores[worst].error, scores[worst].nodes = status.error, status.nodes
         best = worst if status.error <= scores[best].error else best
     status.champion, status.error, status.nodes = best, scores[best].error, scores[best].nodes
+    status.operations += world.operations[0]
+    world.operations[0] = 0
+    log_progress(status, status.generation)
     status.generation += 1
+
+
+@teamwork
+def keep_best(_: int, world: World) -> None:
+    """The best parent replaces the worst child."""
+    status, children = world.status[0], world.children
+    best, worst = _first_extreme(children.scores, 1.0), _first_extreme(children.scores, -1.0)
+    for i in spread(0, children.genomes.shape[1] if status.generation else 0):
+        children.genomes[worst, i] = world.parents.genomes[status.champion, i]
+    _crown(world, best, worst)

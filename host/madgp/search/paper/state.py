@@ -9,6 +9,7 @@ from madgp.data.rows import MAX_TARGETS
 from madgp.formulas.operators import SEARCHABLE
 from madgp.numerics.compiled import FLOAT, INT, Record, record
 from madgp.numerics.random import STREAM
+from madgp.search.base import LOG
 from madgp.search.paper.configurations import GRADIENT_DESCENT
 from madgp.search.templates import TEMPLATES
 from madgp_golden.moments import GROUPS, pair_index
@@ -47,10 +48,10 @@ NODE = record(
 SCORE = record(
     error=FLOAT,  # in training, as a share of the targets' variance
     nodes=INT,
-    lines=INT,
 )
 
-STATUS = record(generation=INT, operations=INT, champion=INT, error=FLOAT, nodes=INT)
+LASTING = {"generation": INT, "operations": INT, "champion": INT, "error": FLOAT, "nodes": INT}
+STATUS = record(**LASTING, **LOG)
 
 # What a job needs besides arrays. Its columns are the intercept's, the terms and the targets.
 JOB = record(stream=STREAM, columns=INT)
@@ -75,6 +76,7 @@ class Workspace(NamedTuple):
 class World(NamedTuple):
     rules: DeviceArray  # one RULES
     status: DeviceArray  # one STATUS
+    operations: DeviceArray  # one int64, for this generation
     parents: Population
     children: Population
     workspace: Workspace

@@ -130,7 +130,7 @@ def admit(draft: Record, pool: Record, world: World) -> bool:
     pool.count += 1
     for i in range(draft.length):
         pool.genes[place, i] = draft.genes[i]
-    pool.lengths[place], pool.shapes[place] = draft.length, shape
+    pool.lengths[place], pool.shapes[place], pool.coefficients[place] = draft.length, shape, 0.0
     pool.sizes[place], pool.costs[place] = _printed_size(draft.genes, draft.length), cost
     return True
 

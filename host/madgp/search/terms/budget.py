@@ -3,13 +3,14 @@
 import math
 from typing import NamedTuple, Self
 
+from madgp.backends.base import Work
 from madgp.numerics import portable
 from madgp.numerics.compiled import Record
 from madgp.search.settings import MAX_POPULATION, Settings
-from madgp.search.terms.heuristics import Heuristics
+from madgp.search.terms.heuristics import HEURISTICS, Heuristics
 from madgp.search.terms.state import ISLAND_SIZE
 
-WIDTH_SHARE = 0.8  # the population grows as this power of the effort
+WIDTH_SHARE = 0.9  # the population grows as this power of the effort
 FEWEST_ISLANDS = 4
 
 
@@ -46,3 +47,10 @@ class Budget(NamedTuple):
         else:
             enough = given.lawful_rows if self._is_near_a_law(status) else math.inf
         return bool(status.rows < enough)
+
+
+def expected_work(rows: int, settings: Settings) -> Work:
+    budget, asked = Budget.of(settings, HEURISTICS), settings.search_rows
+    searched = rows if asked == "all" else HEURISTICS.lawful_rows if asked == "auto" else asked
+    generations = math.ceil(HEURISTICS.generations * budget.depth)
+    return Work(generations, budget.population, min(rows, int(searched)))

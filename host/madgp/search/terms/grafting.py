@@ -9,6 +9,7 @@ from madgp.numerics import portable
 from madgp.numerics.compiled import Record, shared
 from madgp.numerics.linear_algebra import sweep
 from madgp.numerics.random import below, coin
+from madgp.numerics.team import alone
 from madgp.search.genes import ADD, DIV, EXP, MUL, ZERO, is_sum, parent_of
 from madgp.search.terms.admission import admit
 from madgp.search.terms.canonical import tidy
@@ -89,7 +90,7 @@ def propose_grafts(draft: Record, pool: Record, parent: Record, world: World) ->
 @shared
 def graft_best(batch: Batch, job: int, workspace: Record, slot: Record, rules: Record) -> bool:
     """Make the slot's child from the best graft, if that promises more than it costs."""
-    fit, pool, draft, tuning = workspace.regression, workspace.pool, workspace.editor, slot.tuning
+    fit, pool, tuning = workspace.regression, workspace.pool, slot.tuning
     matrix, stock, least = fit.matrix, pool.inherited - 1, LEAST_NOVELTY * rules.rows
     own = pool.columns[stock]
     coefficient = matrix[own, 1] * pool.site_factor
@@ -105,9 +106,17 @@ def graft_best(batch: Batch, job: int, workspace: Record, slot: Record, rules: R
             score = (matrix[1, 1] - matrix[j, 1] * matrix[j, 1] / matrix[j, j]) * fit.prices[term]
             if score < best:
                 best, scion = score, term
-    if scion < 0:
-        return False
-    j = pool.columns[scion]
+    return scion >= 0 and _graft(batch, job, workspace, slot.child, scion, coefficient)
+
+
+@alone
+def _graft(
+    batch: Batch, job: int, workspace: Record, child: Record, scion: int, coefficient: float
+) -> bool:
+    """False if the term grows too long."""
+    pool, draft, matrix = workspace.pool, workspace.editor, workspace.regression.matrix
+    stock = pool.inherited - 1
+    own, j = pool.columns[stock], pool.columns[scion]
     unit = portable.power_of_two(batch.shifts[job, j] - batch.shifts[job, own])
     draft.length = 0
     push_range(draft, pool.genes[stock], 0, pool.site + 1)
@@ -116,7 +125,6 @@ def graft_best(batch: Batch, job: int, workspace: Record, slot: Record, rules: R
     push(draft, ADD)
     push_range(draft, pool.genes[stock], pool.site + 1, pool.lengths[stock])
     tidy(draft)
-    child = slot.child
     child.count = 0
     for term in range(pool.inherited):
         append_term(child, pool, term)

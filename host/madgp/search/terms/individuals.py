@@ -12,8 +12,8 @@ from madgp.search import costs, genes
 from madgp.search.base import Candidate
 from madgp.search.linear import LinearModel
 from madgp.search.terms import links, state
+from madgp.search.terms.archiving import size_bin
 from madgp.search.terms.links import IDENTITY, TRANSFORMS, TableMaker
-from madgp.search.terms.survival import size_bin
 from madgp_golden.program import VARIABLE, kind_of, operand, payload_of
 
 Variables = Callable[[int], Node]
@@ -105,7 +105,7 @@ def from_json(lasting: dict[str, Any], population: int, table_maker: TableMaker)
     used = table_maker.view.used.tolist()
     earlier = enumerate(lasting["columns"] or used)
     variables = {variable: used.index(column) for variable, column in earlier if column in used}
-    individuals = np.zeros(population + links.LINKS * state.SIZE_BINS, state.INDIVIDUAL)
+    individuals = np.zeros(population + state.BINS, state.INDIVIDUAL)
     for place, entry in zip(range(population), lasting["population"], strict=False):
         _read(individuals[place], entry, variables, table_maker.links)
     for entry in lasting["archive"]:

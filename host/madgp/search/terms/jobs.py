@@ -4,8 +4,10 @@ from madgp.backends.base import Batch
 from madgp.numerics import portable
 from madgp.numerics.compiled import Record, shared
 from madgp.numerics.random import below, chance, coin, open_stream
+from madgp.numerics.team import alone, atomic_add, teamwork
 from madgp.search.base import UNFIT
 from madgp.search.terms.admission import admit_all
+from madgp.search.terms.archiving import bid
 from madgp.search.terms.breeding import breed
 from madgp.search.terms.grafting import graft_best
 from madgp.search.terms.links import TRANSFORMS
@@ -15,6 +17,7 @@ from madgp.search.terms.scoring import gather, hold_out
 from madgp.search.terms.selection import select
 from madgp.search.terms.state import (
     AGE_FITNESS,
+    BINS,
     BREEDING,
     FINISHED,
     GRAFTED,
@@ -66,8 +69,9 @@ def _start_tuning(slot: Record) -> None:
 
 
 @shared
-def prepare(job: int, batch: Batch, world: World, remeasured: int) -> None:
-    workspace, slot, island = world.workspaces[job], world.slots[job], island_of(world, job)
+def prepare(place: int, first: int, batch: Batch, world: World, remeasured: int) -> None:
+    job = first + place
+    workspace, slot, island = world.workspaces[place], world.slots[job], island_of(world, job)
     tuning, link = slot.tuning, island.link
     open_stream(workspace.editor.stream, world.rules[0].seed, world.status[0].generation, job)
     pool, draft = workspace.pool, workspace.editor
@@ -76,9 +80,7 @@ def prepare(job: int, batch: Batch, world: World, remeasured: int) -> None:
     workspace.regression.most_terms = island.plain_terms if island.plain_terms else MAX_TERMS
     if remeasured != EVOLVE:
         slot.phase = BREEDING
-        batch.lengths[job] = 0
-        if remeasured + job >= len(world.individuals):
-            return
+        batch.lengths[place] = 0
         individual = world.individuals[remeasured + job]
         if not individual.alive:
             return
@@ -98,7 +100,7 @@ def prepare(job: int, batch: Batch, world: World, remeasured: int) -> None:
         if workspace.pool.is_loosened:
             _start_tuning(slot)
     write_job(
-        batch, job, workspace, tuning, world, link, slot.phase == TUNING_CHILD or pool.site >= 0
+        batch, place, workspace, tuning, world, link, slot.phase == TUNING_CHILD or pool.site >= 0
     )
 
 
@@ -111,84 +113,113 @@ def _has_constants(model: Record) -> bool:
     return False
 
 
-@shared
-def _conclude_tuning(batch: Batch, job: int, world: World, island: Record) -> None:
-    workspace, slot, rules = world.workspaces[job], world.slots[job], world.rules[0]
-    tuning, child, trial, rates = slot.tuning, slot.child, workspace.trial, rules.heuristics
-    slot.phase = FINISHED
-    tuning.rounds += 1
-    trial.link, trial.born = child.link, child.born
-    gather(batch, job, workspace, rules, trial)
-    # The equations number the terms as the pool does, so they are of no use if one has gone.
-    if not trial.count == child.count == workspace.pool.count:
-        return
-    if not tuning.has_step or trial.error < tuning.residual:
-        linearise(batch, job, workspace, tuning, rules)
-        tuning.damping *= 0.1
-        if tuning.has_step:
-            # The better constants may have made other terms needless.
-            choose_terms(workspace.regression, workspace.pool, rules)
-            gather(batch, job, workspace, rules, trial)
-            hold_out(batch, job, workspace.regression, rules, trial)
-            is_pruned = trial.count != child.count
-            copy_individual(child, trial)
-            if is_pruned:
-                tuning.has_step = 0
-                slot.phase = TUNING_CHILD if tuning.rounds < rates.tuning_rounds else FINISHED
-                return
+@alone
+def _count_round(slot: Record, trial: Record) -> None:
+    slot.tuning.rounds += 1
+    trial.link, trial.born = slot.child.link, slot.child.born
+
+
+@alone
+def _take_step(slot: Record, trial: Record) -> None:
+    slot.tuning.has_step = trial.count == slot.child.count
+    copy_individual(slot.child, trial)
+
+
+@alone
+def _damp(tuning: Record, is_better: bool, residual: float) -> None:
+    tuning.has_step = 1
+    if is_better:
+        tuning.residual, tuning.damping = residual, 0.1 * tuning.damping
     else:
         tuning.damping = max(10.0 * tuning.damping, 0.03)
-    tuning.has_step = 1
+
+
+@shared
+def _tunes_on(batch: Batch, place: int, world: World, slot: Record, island: Record) -> bool:
+    """Judge the step just measured, and find the next. False if none is worth a job."""
+    workspace, rules = world.workspaces[place], world.rules[0]
+    tuning, child, trial, rates = slot.tuning, slot.child, workspace.trial, rules.heuristics
+    _count_round(slot, trial)
+    gather(batch, place, workspace, rules, trial)
+    # The equations number the terms as the pool does, so they are of no use if one has gone.
+    if not trial.count == child.count == workspace.pool.count:
+        return False
+    has_stepped = tuning.has_step
+    is_better = not has_stepped or trial.error < tuning.residual
+    _damp(tuning, is_better, workspace.regression.residual)
+    if is_better:
+        linearise(batch, place, workspace, tuning, rules)
+    if is_better and has_stepped:
+        # The better constants may have made other terms needless.
+        choose_terms(workspace.regression, workspace.pool, rules)
+        gather(batch, place, workspace, rules, trial)
+        hold_out(batch, place, workspace.regression, rules, trial)
+        _take_step(slot, trial)
+        if not tuning.has_step:
+            return bool(tuning.rounds < rates.tuning_rounds)
     gain = -portable.log(max(1.0 - solve_step(tuning) / tuning.residual, 1e-6))
     rival = slot.parent_fitness if child.shape == slot.parent_shape else island.worst
     hope = fitness(child, island.parsimony) - rates.optimism * gain
     worthwhile = gain > rates.worthwhile * island.parsimony and hope < rival and not child.exact
-    if worthwhile and tuning.rounds <= rates.tuning_rounds:
-        slot.phase = TUNING_CHILD
+    return bool(worthwhile and tuning.rounds <= rates.tuning_rounds)
 
 
 @shared
-def _conclude_breeding(batch: Batch, job: int, world: World, island: Record) -> None:
-    workspace, slot, rules = world.workspaces[job], world.slots[job], world.rules[0]
+def _after_breeding(batch: Batch, place: int, world: World, slot: Record, island: Record) -> int:
+    """Choose the child's terms, and return the slot's next phase."""
+    workspace, rules = world.workspaces[place], world.rules[0]
     fit, child = workspace.regression, slot.child
     choose_terms(fit, workspace.pool, rules)
-    gather(batch, job, workspace, rules, child)
+    gather(batch, place, workspace, rules, child)
     inherited = 0
     for term in range(workspace.pool.inherited):
         inherited += fit.active[term]
     is_parent = child.shape == slot.parent_shape and inherited == child.count
     if not child.alive or (is_parent and slot.parent_fitness < UNFIT):
-        return
-    hold_out(batch, job, fit, rules, child)
-    slot.phase = FINISHED
+        return BREEDING
+    hold_out(batch, place, fit, rules, child)
     lag = fitness(child, island.parsimony) - island.worst
     has_hope = lag < rules.heuristics.tunable * island.parsimony
-    if (
-        rules.tunes
-        and has_hope
-        and not island.plain_terms
-        and not child.exact
-        and _has_constants(child)
-    ):
+    tunes = rules.tunes and has_hope and not island.plain_terms and not child.exact
+    return TUNING_CHILD if tunes and _has_constants(child) else FINISHED
+
+
+@alone
+def _enter(phase: int, job: int, lines: int, world: World) -> None:
+    slot = world.slots[job]
+    if phase == TUNING_CHILD and slot.phase != TUNING_CHILD:
         _start_tuning(slot)
+    slot.phase = phase
+    if phase == FINISHED:
+        bid(job, world)
+    atomic_add(world.claims, BINS, lines * world.rules[0].rows)
 
 
-@shared
-def conclude(job: int, batch: Batch, world: World, remeasured: int) -> None:
-    workspace, slot, island = world.workspaces[job], world.slots[job], island_of(world, job)
-    rules = world.rules[0]
-    if batch.lengths[job] == 0:
+@alone
+def _drop(model: Record) -> None:
+    model.alive = 0
+
+
+@teamwork
+def conclude(place: int, first: int, batch: Batch, world: World, remeasured: int) -> None:
+    if batch.lengths[place] == 0:
         return
+    job, workspace, rules = first + place, world.workspaces[place], world.rules[0]
+    slot, island = world.slots[job], island_of(world, job)
     model = slot.child if remeasured == EVOLVE else world.individuals[remeasured + job]
-    model.alive &= start_fit(batch, job, workspace, rules, island.parsimony)
+    if not start_fit(batch, place, workspace, rules, island.parsimony):
+        _drop(model)
     if model.alive and (remeasured != EVOLVE or workspace.pool.is_loosened):
-        gather(batch, job, workspace, rules, model)
-        hold_out(batch, job, workspace.regression, rules, model)
-    if not model.alive or remeasured != EVOLVE:
-        slot.phase = BREEDING
+        gather(batch, place, workspace, rules, model)
+        hold_out(batch, place, workspace.regression, rules, model)
+    if remeasured != EVOLVE:
+        return
+    if not model.alive:
+        phase = BREEDING
     elif slot.phase == TUNING_CHILD:
-        _conclude_tuning(batch, job, world, island)
+        phase = TUNING_CHILD if _tunes_on(batch, place, world, slot, island) else FINISHED
     elif workspace.pool.site >= 0:
-        slot.phase = GRAFTED if graft_best(batch, job, workspace, slot, rules) else BREEDING
+        phase = GRAFTED if graft_best(batch, place, workspace, slot, rules) else BREEDING
     else:
-        _conclude_breeding(batch, job, world, island)
+        phase = _after_breeding(batch, place, world, slot, island)
+    _enter(phase, job, batch.lengths[place], world)

@@ -8,7 +8,8 @@ from madgp.backends.base import Batch
 from madgp.numerics import portable
 from madgp.numerics.compiled import Record, shared
 from madgp.numerics.linear_algebra import sweep
-from madgp.search.terms.state import MAX_TERMS
+from madgp.numerics.team import alone, barrier, least, spread
+from madgp.search.terms.state import MAX_TERMS, POOL_SIZE
 from madgp_golden.moments import GROUPS, pair_index
 
 # The squared error, in levels of the target, below which only rounding is left to explain.
@@ -16,11 +17,11 @@ ROUNDING_ERROR = 4.0
 # A column that the model explains to within this many squared levels adds nothing to it.
 LEAST_NOVELTY = 64.0
 MOVES = 12
+_CHOICES = POOL_SIZE + 1
 
 
-@shared
-def _toggle(fit: Record, pool: Record, rules: Record, term: int) -> None:
-    sweep(fit.matrix, pool.columns[term], fit.columns, fit.pivot)
+@alone
+def _note_toggle(fit: Record, rules: Record, term: int) -> None:
     fit.active[term] = 1 - fit.active[term]
     fit.residual = fit.floor
     for t in range(rules.targets):
@@ -28,30 +29,42 @@ def _toggle(fit: Record, pool: Record, rules: Record, term: int) -> None:
 
 
 @shared
-def start_fit(batch: Batch, job: int, workspace: Record, rules: Record, parsimony: float) -> bool:
-    """Fit the inherited terms. False if the rows carry no weight."""
-    fit, pool, matrix = workspace.regression, workspace.pool, workspace.regression.matrix
-    for i in range(fit.columns):
-        for j in range(i + 1):
-            total = 0
-            for group in range(GROUPS):
-                total += batch.moments[job, pair_index(i, j), group]
-            matrix[i, j] = matrix[j, i] = total
-    if matrix[0, 0] == 0:
-        return False
-    sweep(matrix, 0, fit.columns, fit.pivot)
+def _toggle(fit: Record, pool: Record, rules: Record, term: int) -> None:
+    sweep(fit.matrix, pool.columns[term], fit.columns, fit.pivot)
+    _note_toggle(fit, rules, term)
+
+
+@alone
+def _weigh_targets(batch: Batch, job: int, fit: Record, rules: Record) -> None:
     fit.floor = fit.residual = 0.0
     for t in range(rules.targets):
         unit = portable.power_of_two(-2 * batch.shifts[job, 1 + t])
         fit.target_weights[t] = unit / (rules.rows * rules.targets)
         fit.floor += ROUNDING_ERROR * unit / rules.targets
-        fit.residual += fit.target_weights[t] * matrix[1 + t, 1 + t]
+        fit.residual += fit.target_weights[t] * fit.matrix[1 + t, 1 + t]
     fit.residual += fit.floor
-    for term in range(pool.count):
+
+
+@shared
+def start_fit(batch: Batch, job: int, workspace: Record, rules: Record, parsimony: float) -> bool:
+    """Fit the inherited terms. False if the rows carry no weight."""
+    fit, pool, matrix = workspace.regression, workspace.pool, workspace.regression.matrix
+    for i in range(fit.columns):
+        for j in spread(0, i + 1):
+            total = 0
+            for group in range(GROUPS):
+                total += batch.moments[job, pair_index(i, j), group]
+            matrix[i, j] = matrix[j, i] = total
+    barrier()
+    if matrix[0, 0] == 0:
+        return False
+    sweep(matrix, 0, fit.columns, fit.pivot)
+    for term in spread(0, pool.count):
         fit.charges[term] = pool.costs[term] + pool.penalties[term]
         pole = pool.poles[term] * rules.heuristics.pole_price
         fit.prices[term] = portable.exp(min(parsimony * fit.charges[term], 100.0) + pole)
         fit.active[term] = 0
+    _weigh_targets(batch, job, fit, rules)
     for term in range(min(pool.inherited, MAX_TERMS)):
         column = pool.columns[term]
         if matrix[column, column] > LEAST_NOVELTY * rules.rows:
@@ -67,8 +80,8 @@ def _best_move(fit: Record, pool: Record, rules: Record) -> tuple[int, int]:
     for term in range(pool.count):
         size += fit.active[term] * pool.sizes[term]
         count += fit.active[term]
-    best = fit.residual * 0.999999 if size <= rules.max_size else 1e300
-    dropped = added = -1
+    best = limit = fit.residual * 0.999999 if size <= rules.max_size else 1e300
+    move = 0
     for old in range(-1, pool.count):
         if old >= 0 and not fit.active[old]:
             continue
@@ -80,10 +93,10 @@ def _best_move(fit: Record, pool: Record, rules: Record) -> tuple[int, int]:
             for t in range(rules.targets):
                 residual -= weights[t] * matrix[i, 1 + t] * matrix[i, 1 + t] * inverse
             if residual * refund < best:
-                best, dropped, added = residual * refund, old, -1
+                best, move = residual * refund, (old + 1) * _CHOICES
         elif count >= fit.most_terms:
             continue
-        for new in range(pool.count):
+        for new in spread(0, pool.count):
             if fit.active[new] or pool.sizes[new] > room:
                 continue
             j = pool.columns[new]
@@ -96,11 +109,12 @@ def _best_move(fit: Record, pool: Record, rules: Record) -> tuple[int, int]:
                 covariance = matrix[1 + t, j] - ratio * matrix[i, 1 + t]
                 gain += weights[t] * covariance * covariance
             price = refund * fit.prices[new]
-            if (residual * novelty - gain) * price < best * novelty:
+            if (residual * novelty - gain) * price < limit * novelty:
                 score = max(residual - gain / novelty, fit.floor) * price
                 if score < best:
-                    best, dropped, added = score, old, new
-    return dropped, added
+                    best, move = score, (old + 1) * _CHOICES + new + 1
+    move = least(best, move)[1]
+    return move // _CHOICES - 1, move % _CHOICES - 1
 
 
 @shared

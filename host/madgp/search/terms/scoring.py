@@ -4,6 +4,7 @@ from madgp.backends.base import Batch
 from madgp.numerics import portable
 from madgp.numerics.compiled import Record, shared
 from madgp.numerics.linear_algebra import eliminate_groups, substitute_groups
+from madgp.numerics.team import alone, barrier, spread
 from madgp.search.genes import constant_of
 from madgp.search.terms.evidence import PROOF_SHARE
 from madgp.search.terms.state import append_term
@@ -34,7 +35,7 @@ def _take_log_error(model: Record, rules: Record) -> None:
     model.exact &= unused >= PROOF_SHARE
 
 
-@shared
+@alone
 def gather(batch: Batch, job: int, workspace: Record, rules: Record, model: Record) -> None:
     """Fill `model` with the fit's terms, and with its training error for now."""
     fit, pool, shifts = workspace.regression, workspace.pool, batch.shifts[job]
@@ -74,43 +75,50 @@ def _pair(fit: Record, i: int, j: int) -> int:
     return pair_index(max(a, b), min(a, b))
 
 
+@alone
+def _add_up_errors(fit: Record, rules: Record, model: Record) -> None:
+    error = 0.0
+    for group in range(GROUPS):
+        error += model.group_errors[group]
+    model.error = max(error, fit.residual)
+    _take_log_error(model, rules)
+
+
 @shared
 def hold_out(batch: Batch, job: int, fit: Record, rules: Record, model: Record) -> None:
     """Replace a gathered model's error by that on each group, when fitted on the others."""
     size, folds, solution, errors = model.count + 1, fit.folds, fit.solution, model.group_errors
     moments = batch.moments[job]
     for i in range(size):
-        # A column that only the held-out rows tell from the others gets no coefficient.
-        fit.pivot[i] = 1.0
-        for j in range(i, size + rules.targets):
+        for j in spread(i, size + rules.targets):
             sums, total = moments[_pair(fit, i, j)], 0
             for group in range(GROUPS):
                 total += sums[group]
             for group in range(GROUPS):
                 folds[i, j * GROUPS + group] = total - sums[group]
+    # A column that only the held-out rows tell from the others gets no coefficient.
+    for i in spread(0, size):
+        fit.pivot[i] = 1.0
+    barrier()
     eliminate_groups(folds, fit.pivot, size, size, size + rules.targets)
-    for group in range(GROUPS):
+    for group in spread(0, GROUPS):
         errors[group] = fit.floor / GROUPS
     for y in range(size, size + rules.targets):
         substitute_groups(folds, size, y, solution)
         squares, own = fit.pivot, moments[_pair(fit, y, y)]
-        for group in range(GROUPS):
+        for group in spread(0, GROUPS):
             squares[group] = own[group]
         for i in range(size):
             cross, slopes = fit.pivot[GROUPS:], solution[i * GROUPS :]
             with_y, own = moments[_pair(fit, y, i)], moments[_pair(fit, i, i)]
-            for group in range(GROUPS):
+            for group in spread(0, GROUPS):
                 cross[group] = 0.5 * slopes[group] * own[group] - with_y[group]
             for j in range(i):
                 sums = moments[_pair(fit, i, j)]
-                for group in range(GROUPS):
+                for group in spread(0, GROUPS):
                     cross[group] += solution[j * GROUPS + group] * sums[group]
-            for group in range(GROUPS):
+            for group in spread(0, GROUPS):
                 squares[group] += 2.0 * slopes[group] * cross[group]
-        for group in range(GROUPS):
+        for group in spread(0, GROUPS):
             errors[group] += fit.target_weights[y - size] * max(squares[group], 0.0)
-    error = 0.0
-    for group in range(GROUPS):
-        error += errors[group]
-    model.error = max(error, fit.residual)
-    _take_log_error(model, rules)
+    _add_up_errors(fit, rules, model)

@@ -15,15 +15,33 @@ from madgp.formulas.assembler import keeps_to
 from madgp.formulas.nodes import Column
 from madgp.formulas.operators import DEFAULT_OPERATORS
 from madgp.numerics.compiled import source_stamp
-from madgp.search.base import UNFIT, Archive, Candidate, Progress, Search, Snapshot
+from madgp.search.base import (
+    RUN,
+    UNFIT,
+    Archive,
+    Candidate,
+    Progress,
+    Search,
+    Snapshot,
+    logged_progress,
+)
 from madgp.search.linear import LinearModel
 from madgp.search.problem import Problem
 from madgp.search.refit import reweighed
 from madgp.search.settings import Settings
-from madgp.search.terms import evidence, heuristics, individuals, jobs, residuals, state, survival
+from madgp.search.terms import (
+    archiving,
+    evidence,
+    heuristics,
+    individuals,
+    jobs,
+    residuals,
+    state,
+    survival,
+)
 from madgp.search.terms.budget import Budget
 from madgp.search.terms.implicit import implicit_laws
-from madgp.search.terms.links import LINKS, TRANSFORMS, TableMaker
+from madgp.search.terms.links import TRANSFORMS, TableMaker
 from madgp.search.terms.proofs import ROWS, Proofs
 from madgp.search.terms.rules import make_islands, make_rules, set_links
 from madgp.search.terms.state import World
@@ -34,8 +52,8 @@ _COUNTERS = ("generation", "improved", "operations", "rows")
 
 MAX_SIZE = 120  # three times this for several targets
 FIRST_EPOCH = 60  # generations. Each later epoch doubles their total, and the rows.
-PROOF_INTERVAL = 20  # generations
 IMPLICIT_AT = (140, 980)  # each just after an epoch begins
+POLAR_REDUNDANCY = 2.9  # only tails as heavy as a missed pole's, or a time series, give so much
 POOR_ERROR = 0.5  # such a model leaves structure in any table
 MARGIN = 0.05  # of the box, in spans
 
@@ -68,54 +86,63 @@ class TermsSearch(Search):
         # Of n rows, about 2/n of new ones fall outside the range seen.
         self._box = problem.wider_box(MARGIN + 2 / problem.row_count)
         upload, zeros = self._engine.upload, self._engine.zeros
+        slots = zeros((population,), state.SLOT)
+        members = zeros((population + state.BINS,), state.INDIVIDUAL)
+        shape = state.MAX_INSTRUCTIONS, 1 + len(problem.means) + state.TERM_COLUMNS
+        job_bytes = state.WORKSPACE.itemsize + Batch.job_bytes(*shape)
+        places = min(max(self._engine.room() // job_bytes, 1), population)
+        self._batch = Batch.empty(self._engine, places, *shape)
         self._world = World(
             rules=upload(self._rules),
             box=upload(self._box),
             probes=upload(problem.sample.X[:PROBES]),
-            workspaces=zeros((population,), state.WORKSPACE),
+            workspaces=zeros((places,), state.WORKSPACE),
             status=upload(self._status),
             islands=upload(
                 make_islands(population, self._table_maker.links, self._search_parsimony())
             ),
-            slots=zeros((population,), state.SLOT),
-            individuals=zeros((population + LINKS * state.SIZE_BINS,), state.INDIVIDUAL),
+            slots=slots,
+            individuals=members,
+            claims=zeros((state.BINS + 1,), np.int64),
         )
-        columns = 1 + len(problem.means) + state.TERM_COLUMNS
-        self._batch = Batch.empty(self._engine, population, state.MAX_INSTRUCTIONS, columns)
 
     @property
     def default_generations(self) -> int:
-        return self._budget.generations(self._status[0])
+        """Like every decision of the host, this takes effect only between two runs."""
+        wanted = max(self._budget.generations(self._status[0]), self.generation)
+        return wanted + -wanted % RUN
 
     @property
     def converged(self) -> bool:
+        if self.generation % RUN:
+            return False
         status = self._status[0]
         # The longer an exact model is, the likelier that a shorter one exists.
-        is_settled = self.generation - status.improved >= 20 + status.nodes**2 // 4
+        is_settled = self.generation - status.improved >= 10 + status.nodes**2 // 4
         if not self._can_prove:
             return bool(status.exact and is_settled)
         return bool(self._proofs.law and (is_settled or not status.exact))
 
-    def step(self) -> Progress:
+    def advance(self, most: int) -> list[Progress]:
         epochs, within = divmod(self.generation, FIRST_EPOCH)
         is_new_epoch = within == 0 and epochs.bit_count() == 1
         if is_new_epoch:
             self._start_epoch()
         elif not self._is_loaded:
             self._load()
-        self._run_jobs(jobs.EVOLVE)
-        self._engine.run(survival.review, 1, self._batch, self._world)
-        self._engine.run(survival.survive, len(self._world.islands), self._world, int(is_new_epoch))
-        self._status = self._engine.download(self._world.status)
-        self.generation += 1
-        if self._can_prove and not self._proofs.law and self.generation % PROOF_INTERVAL == 0:
+        count = min(most, RUN - self.generation % RUN, FIRST_EPOCH - within)
+        engine, world = self._engine, self._world
+        for made in range(count):
+            self._run_jobs(len(world.slots), jobs.EVOLVE)
+            engine.run(archiving.review, 1, world)
+            engine.run(survival.survive, len(world.islands), world, int(is_new_epoch and not made))
+        self._status = engine.download(world.status)
+        self.generation += count
+        if self._can_prove and not self._proofs.law and self.generation % RUN == 0:
             self._look_for_proof()
         if self.converged:
             self._check_all_rows()
-        status = self._status[0]
-        return Progress(
-            self.generation, float(status.error), int(status.nodes), int(status.operations)
-        )
+        return logged_progress(self._status[0], self.generation, count)
 
     def archive(self) -> Archive:
         return self._archive(self._problem.released())
@@ -176,7 +203,7 @@ class TermsSearch(Search):
             self._renew(True)
 
     def _archived(self) -> NDArray[Any]:
-        return self._engine.download(self._world.individuals)[len(self._world.slots) :]
+        return self._engine.download(self._world.individuals[len(self._world.slots) :])
 
     def _archive(self, problem: Problem) -> Archive:
         reading = self._table_maker, problem.view.written
@@ -194,8 +221,9 @@ class TermsSearch(Search):
             problem = reweighed(problem, individuals.as_it_stands(self._champion()[0], *reading))
         return Archive(problem, self._settings, candidates, self._parsimony(problem.row_count))
 
-    def _run_jobs(self, remeasured: int) -> None:
-        self._backend.run_jobs(jobs.prepare, self._batch, jobs.conclude, self._world, remeasured)
+    def _run_jobs(self, count: int, remeasured: int) -> None:
+        stages = jobs.prepare, self._batch, jobs.conclude
+        self._backend.run_jobs(count, *stages, self._world, remeasured)
 
     def _counted(self, rows: int) -> int:
         """How many rows a sample of that size is worth as evidence."""
@@ -210,7 +238,8 @@ class TermsSearch(Search):
         return min(self._parsimony(int(self._status[0].rows)), evidence.DEAREST_NAT)
 
     def _champion(self) -> NDArray[Any]:
-        return self._engine.download(self._world.individuals)[[self._status[0].champion]]
+        place = int(self._status[0].champion)
+        return self._engine.download(self._world.individuals[place : place + 1])
 
     def _start_epoch(self) -> None:
         """Take a larger sample, and reconsider its notable rows and weights, and size's price."""
@@ -236,7 +265,8 @@ class TermsSearch(Search):
         status, problem, proofs = self._status[0], self._problem, self._proofs
         if status.exact:
             proofs.examine(proofs.untried(self._archived(), self._table_maker), problem, self._box)
-        is_due = self.generation in IMPLICIT_AT and (status.exact or status.has_structure)
+        is_promising = status.exact or status.has_structure or status.redundancy > POLAR_REDUNDANCY
+        is_due = self.generation in IMPLICIT_AT and is_promising
         is_due |= self.generation == IMPLICIT_AT[0] and problem.row_count < 100
         if is_due and not proofs.law:
             model = individuals.candidate(self._champion()[0], self._table_maker, Column).whole
@@ -273,8 +303,9 @@ class TermsSearch(Search):
         self._reweigh()
         self._load()
         if has_new_table:
-            for first in range(0, len(self._world.individuals), len(self._world.slots)):
-                self._run_jobs(first)
+            members, slots = len(self._world.individuals), len(self._world.slots)
+            for first in range(0, members, slots):
+                self._run_jobs(min(slots, members - first), first)
 
     def _reweigh(self) -> None:
         if self._pilot[0].alive:

@@ -6,7 +6,7 @@ from madgp.backends.engine import DeviceArray
 from madgp.data.rows import MAX_TARGETS
 from madgp.numerics.compiled import FLOAT, INT, Record, record, shared
 from madgp.numerics.random import STREAM
-from madgp.search.base import UNFIT
+from madgp.search.base import LOG, UNFIT
 from madgp.search.templates import SCRATCH_REGISTERS, TEMPLATES
 from madgp.search.terms.heuristics import Heuristics
 from madgp.search.terms.links import LINKS, TRANSFORMS
@@ -27,6 +27,7 @@ MAX_INSTRUCTIONS = 1024
 DRAFT_GENES = 4 * TERM_GENES + 8
 MAX_DRAWS = 256
 SIZE_BINS = 40  # sizes for which the archive keeps the best model of each link
+BINS = LINKS * SIZE_BINS
 
 
 def _terms(count: int) -> dict[str, object]:
@@ -131,7 +132,7 @@ REGRESSION = record(
 BREEDING, GRAFTED, TUNING_CHILD, FINISHED = range(4)
 SLOT = record(phase=INT, parent_shape=INT, parent_fitness=FLOAT, child=INDIVIDUAL, tuning=TUNING)
 
-# What a slot needs only within one generation.
+# What a job needs only until it is concluded.
 WORKSPACE = record(editor=EDITOR, pool=POOL, regression=REGRESSION, trial=INDIVIDUAL)
 
 ISLAND = record(
@@ -189,6 +190,7 @@ STATUS = record(
     redundancy=FLOAT,  # see evidence.py
     error=FLOAT,
     link_fitness=(FLOAT, LINKS),
+    **LOG,
 )
 
 
@@ -196,11 +198,12 @@ class World(NamedTuple):
     rules: DeviceArray  # one RULES
     box: DeviceArray  # float64: the lows and highs of the variables
     probes: DeviceArray  # float64: a few rows, from which new constants take their scale
-    workspaces: DeviceArray
+    workspaces: DeviceArray  # one for each place of the batch
     status: DeviceArray  # one STATUS
     islands: DeviceArray
     slots: DeviceArray
-    individuals: DeviceArray  # a member for each slot, then the archive's LINKS × SIZE_BINS
+    individuals: DeviceArray  # a member for each slot, then the archive's BINS
+    claims: DeviceArray  # int64: for each bin, this generation's best bid; then its operations
 
 
 @shared

@@ -7,6 +7,7 @@ from madgp.backends.base import Batch
 from madgp.numerics import portable
 from madgp.numerics.compiled import Record, shared
 from madgp.numerics.linear_algebra import eliminate, substitute
+from madgp.numerics.team import barrier, spread
 from madgp.search.base import UNFIT
 from madgp.search.genes import constant_gene, constant_of
 from madgp.search.terms.admission import check_interval
@@ -19,8 +20,7 @@ def linearise(batch: Batch, job: int, workspace: Record, tuning: Record, rules: 
     """Keep the Gauss-Newton equations at the constants just measured."""
     fit, pool, matrix = workspace.regression, workspace.pool, workspace.regression.matrix
     count = tuning.count
-    tuning.residual = fit.residual
-    for a in range(count):
+    for a in spread(0, count):
         own, column = pool.columns[tuning.terms[a]], tuning.columns[a]
         # A constant that only rescales its term has a derivative that the term explains.
         matters = matrix[column, column] > 4.0 * rules.rows and tuning.factors[a] != 0
@@ -36,17 +36,19 @@ def linearise(batch: Batch, job: int, workspace: Record, tuning: Record, rules: 
                     product = matrix[column, 1 + t]
                 total += fit.target_weights[t] * matrix[own, 1 + t] * product
             tuning.equations[a, b] = total
+    barrier()
 
 
 @shared
 def solve_step(tuning: Record) -> float:
     """Leave the damped step in `steps`. Returns the gain that it promises."""
     work, count = tuning.work, tuning.count
-    for a in range(count):
+    for a in spread(0, count):
         for b in range(count + 1):
             work[a, b] = tuning.equations[a, b]
         work[a, a] *= 1.0 + tuning.damping
         tuning.floors[a] = 0.0 if tuning.units[a] != 0 else UNFIT
+    barrier()
     eliminate(work, tuning.floors, count, count, count + 1)
     substitute(work, count, count, tuning.steps)
     gain = 0.0

@@ -15,7 +15,6 @@ from madgp.estimators.parameters import Parameters
 from madgp.finishing.front import front_of
 from madgp.formulas.assembler import assemble
 from madgp.formulas.nodes import Column
-from madgp.numerics.compiled import Stage
 from madgp.search.base import Search
 from madgp.search.problem import Problem
 from madgp.search.settings import Settings
@@ -52,8 +51,10 @@ class _Witness:
     def __getattr__(self, name: str) -> Any:
         return getattr(self.backend, name)
 
-    def run_jobs(self, prepare: Stage, batch: Batch, conclude: Stage, *args: Any) -> None:
-        self.backend.run_jobs(prepare, batch, conclude, *args)
+    run_jobs = Backend.run_jobs
+
+    def measure(self, batch: Batch) -> None:
+        self.backend.measure(batch)
         answers = Batch(*map(self.backend.engine.download, batch))
         for job, program in answers.programs():
             count = column_count(program)

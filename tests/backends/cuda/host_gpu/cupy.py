@@ -16,16 +16,17 @@ ALIGNMENT = 256
 MEMORY = 2**30
 FLAGS = ["-x", "c", "-w", "-shared", "-fPIC", "-fwrapv", "-ffp-contract=off"]
 
-_SIZES = {}  # of each live array, by its address
+_LIVE = weakref.WeakValueDictionary()  # arrays and slices of them, by their address and size
 
 
 class _Bytes:
-    def __init__(self, size):
-        room = np.zeros(size + ALIGNMENT, np.uint8)
-        self._bytes = room[-room.ctypes.data % ALIGNMENT :][:size]
-        self.data = SimpleNamespace(ptr=self._bytes.ctypes.data, bytes=self._bytes)
-        _SIZES[self.data.ptr] = size
-        weakref.finalize(self, _SIZES.pop, self.data.ptr)
+    def __init__(self, memory):
+        self._bytes = memory
+        self.data = SimpleNamespace(ptr=memory.ctypes.data, bytes=memory)
+        _LIVE.setdefault((self.data.ptr, len(memory)), self)
+
+    def __getitem__(self, part):
+        return _Bytes(self._bytes[part])
 
     def set(self, array):
         assert (array.shape, array.dtype) == (self._bytes.shape, np.uint8)
@@ -39,7 +40,8 @@ def zeros(size, dtype):
     assert dtype is np.uint8
     if size > MEMORY:
         raise MemoryError("std::bad_alloc")  # as under RMM's allocator, which cuML installs
-    return _Bytes(size)
+    room = np.zeros(size + ALIGNMENT, np.uint8)
+    return _Bytes(room[-room.ctypes.data % ALIGNMENT :][:size])
 
 
 def ndarray(shape, dtype, memptr):
@@ -47,6 +49,10 @@ def ndarray(shape, dtype, memptr):
 
 
 class RawModule:
+    """It is also its one kernel."""
+
+    max_dynamic_shared_size_bytes = 48 * 1024
+
     def __init__(self, *, path):
         self._ptx = Path(path).with_suffix(".ptx").read_text()
         with tempfile.TemporaryDirectory() as folder:
@@ -59,15 +65,17 @@ class RawModule:
 
     def get_function(self, name):
         assert f".entry {name}(" in self._ptx
-        return self._launch
+        return self
 
-    def _launch(self, grid, block, args):
+    def __call__(self, grid, block, args, *, shared_mem):
+        assert shared_mem <= self.max_dynamic_shared_size_bytes
         assert type(grid) is type(block) is type(args) is tuple
         assert all(type(word) is np.int64 for word in args)
-        spans = [(word, _SIZES[word]) for word in map(int, args) if word in _SIZES]
+        given = set(map(int, args))
+        spans = [span for span in _LIVE if span[0] in given]
         sizes = (np.array((*shape, 1, 1)[:3], np.uint32).ctypes for shape in (grid, block))
         words, spans = np.array(args), np.array([*reversed(spans), (0, 0)])
-        self._library.launch(*sizes, words.ctypes, len(args), spans.ctypes)
+        self._library.launch(*sizes, shared_mem, words.ctypes, len(args), spans.ctypes)
 
 
 def get_default_memory_pool():
@@ -75,7 +83,12 @@ def get_default_memory_pool():
 
 
 cuda = SimpleNamespace(
-    Device=lambda: SimpleNamespace(id=0, compute_capability="90", mem_info=(MEMORY, MEMORY)),
+    Device=lambda: SimpleNamespace(
+        id=0,
+        compute_capability="90",
+        mem_info=(MEMORY, MEMORY),
+        attributes={"MaxSharedMemoryPerBlockOptin": 227 * 1024},
+    ),
     driver=SimpleNamespace(CUDADriverError=type("CUDADriverError", (RuntimeError,), {})),
     runtime=SimpleNamespace(
         CUDARuntimeError=type("CUDARuntimeError", (RuntimeError,), {}),

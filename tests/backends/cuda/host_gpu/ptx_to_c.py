@@ -6,6 +6,7 @@ _BINARY = {"add": "+", "sub": "-", "mul": "*", "div": "/", "rem": "%"}
 _BINARY |= {"and": "&", "or": "|", "xor": "^"}
 _RELATIONS = {"eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">="}
 _TO_INTEGER = {"rni": "rint", "rzi": "trunc", "rmi": "floor", "rpi": "ceil"}
+_SPACES = ("local", "global", "shared")
 _HEADER = r"(\.visible \.entry|\.func)\s+(?:\([^)]*\)\s*)?(\w+)\s*\(([^)]*)\)\s*([;{])"
 
 
@@ -29,14 +30,14 @@ def _items(operand):
     return operand.strip("{}").split(", ")
 
 
-def _place(operand, parts, kind, count):
+def _place(operand, parts, kind, count, use):
     base, _, offset = operand.strip("[]").partition("+")
     if "param" in parts:
         assert offset in ("", "0")
         return f"(({kind}*)&{base})"
-    space = "LOCAL" if "local" in parts else "GLOBAL" if "global" in parts else "LOCAL | GLOBAL"
+    space = "|".join(each.upper() for each in [s for s in _SPACES if s in parts] or _SPACES)
     address = f"{_read(base, 'u64')} + {offset or 0}"
-    return f"(({kind}*)checked({address}, {count} * sizeof({kind}), {space}, __LINE__))"
+    return f"(({kind}*)checked({address}, {count} * sizeof({kind}), {space}, {use}, __LINE__))"
 
 
 def _converted(parts, source):
@@ -96,20 +97,31 @@ def _instruction(opcode, operands):
             *result, function, arguments = operands
             return "".join(f"{name} = " for name in result) + f"{function}{arguments};"
         case "ld":
-            place = _place(rest[0], parts, kind, len(_items(first)))
+            place = _place(rest[0], parts, kind, len(_items(first)), "READ")
             loads = (_write(to, kind, f"at[{k}]") for k, to in enumerate(_items(first)))
             return f"{{ {kind}* at = {place}; {' '.join(loads)} }}"
         case "st":
-            place = _place(first, parts, kind, len(_items(rest[0])))
+            place = _place(first, parts, kind, len(_items(rest[0])), "WRITE")
             stores = (f"at[{k}] = {_read(x, kind)};" for k, x in enumerate(_items(rest[0])))
             return f"{{ {kind}* at = {place}; {' '.join(stores)} }}"
         case "atom":
-            a, b = _read(rest[1], kind), _read(rest[-1], kind)
-            new = {"add": f"old + {a}", "cas": f"old == {a} ? {b} : old"}[parts[-2]]
-            change = f"{kind}* at = {_place(rest[0], parts, kind, 1)}, old = *at; *at = {new};"
+            a = _read(rest[1], kind)
+            new = {
+                "add": f"old + {a}",
+                "min": f"old < {a} ? old : {a}",
+                "max": f"old > {a} ? old : {a}",
+            }
+            place = _place(rest[0], parts, kind, 1, "ATOMIC")
+            change = f"{kind}* at = {place}, old = *at; *at = {new[parts[-2]]};"
             return f"{{ {change} {_write(first, kind, 'old')} }}"
-        case "shfl" if parts[1] == "bfly":
-            given = ", ".join(_read(source, "u32") for source in rest)
+        case "bar" if parts == ["warp", "sync"]:
+            return f"wait_for(WARP_BARRIER, {_read(first, 'u32')}, __LINE__);"
+        case "bar" | "barrier" if parts[0] == "sync" and operands == ["0"]:
+            return "wait_for(BLOCK_BARRIER, ~0u, __LINE__);"
+        case "shfl":
+            value, source, *limits = (_read(each, "u32") for each in rest)
+            source = {"bfly": f"(lane - lanes) % WARP ^ {source}", "idx": source}[parts[1]]
+            given = ", ".join([value, source, *limits])
             return _write(first.partition("|")[0], kind, f"shuffled({given}, __LINE__)")
         case "setp":
             (relation, _), (a, b) = parts, (_read(source, kind) for source in rest)
@@ -149,10 +161,12 @@ def _statement(match):
 
 def to_c(ptx):
     """Defines `WORDS`, `TABLES` and `ENTRY` for `machine.c`."""
-    ptx = re.sub(r"//.*", "", ptx)
+    ptx = re.sub(r"//.*|\.maxnreg \d+", "", ptx)
     tables = re.findall(r"^\.global \.align (\d+) \.b8 (\w+)(.*;)", ptx, re.MULTILINE)
     lines = [f"static const _Alignas({align}) u8 {name}{rest}" for align, name, rest in tables]
     lines.append("#define TABLES " + "".join(f"{{(u64){t[1]}, sizeof {t[1]}}}, " for t in tables))
+    for name in re.findall(r"^\.extern \.shared \.align \d+ \.b8 (\w+)\[\];", ptx, re.MULTILINE):
+        lines.append(f"#define {name} shared_memory")
     _, *pieces = re.split(_HEADER, ptx)
     for kind, name, parameters, opening, body in zip(*[iter(pieces)] * 5, strict=True):
         names = re.findall(r"\.param \.\w+ (\w+)", parameters)
