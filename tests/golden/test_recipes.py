@@ -3,6 +3,9 @@
 import numpy as np
 import pytest
 
+from madgp.backends import open_backend
+from madgp.formulas.assembler import assemble
+from madgp.formulas.nodes import Column, call
 from madgp_golden.floats import LARGEST_VALUE, finish, to_values
 from madgp_golden.interpreter import apply
 from madgp_golden.operands import sample_operands
@@ -11,6 +14,7 @@ from madgp_golden.recipe import PrimitiveSet, lookup, mad
 from madgp_golden.sets import NAMES, parts, primitive_set
 
 SETS = ("mad04", "mad10", "mad16")
+WIDEST_ANGLE = 8192  # for which the waves have a bound
 LARGEST = float(np.uint32(LARGEST_VALUE).view(np.float32))
 
 TRUTH = {
@@ -46,6 +50,15 @@ ULP_BOUNDS = {
 }
 
 
+def ulp_bound(name, op, x):
+    slope = 1.5 if (name, op) == ("mad04", Op.EXP) else 0
+    return ULP_BOUNDS[op][SETS.index(name)] + (slope and slope * np.abs(x.astype(np.float64)))
+
+
+def wave_bound(name, x):
+    return 2e-7 + (1.2e-7 * np.abs(x) if name == "mad04" else 0)
+
+
 def compute(name, op, *operands):
     return apply(primitive_set(name).recipes[op], *(to_values(np.atleast_1d(x)) for x in operands))
 
@@ -58,9 +71,7 @@ def test_error_in_ulp(name, op, operand_count):
         truth = TRUTH[op](*operands.astype(np.float64))
     found = compute(name, op, *operands).astype(np.float64)
     in_range = (np.abs(truth) >= 2.0**-125 * 1.0001) & (np.abs(truth) <= LARGEST)
-    bound = np.full(len(truth), float(ULP_BOUNDS[op][SETS.index(name)]))
-    if (name, op) == ("mad04", Op.EXP):
-        bound += 1.5 * np.abs(operands[0].astype(np.float64))
+    bound = np.broadcast_to(ulp_bound(name, op, operands[0]), len(truth))
     ulp = 2.0 ** (np.frexp(truth[in_range])[1] - 24.0)
     assert in_range.mean() > 0.5
     assert (np.abs(found - truth)[in_range] / ulp - bound[in_range]).max() <= 0
@@ -80,12 +91,48 @@ def test_a_step_is_exact(name, operand_count):
 def test_absolute_error_of_waves(name, op, operand_count):
     x = sample_operands(operand_count, seed=op)[0]
     found = compute(name, op, x)
-    near = np.abs(x) <= 8192
+    near = np.abs(x) <= WIDEST_ANGLE
     angle = x[near].astype(np.float64)
-    bound = 2e-7 + (1.2e-7 * np.abs(angle) if name == "mad04" else 0)
-    assert (np.abs(found[near] - TRUTH[op](angle)) / bound).max() <= 1
+    assert (np.abs(found[near] - TRUTH[op](angle)) / wave_bound(name, angle)).max() <= 1
     assert np.abs(found).max() <= 1
     assert compute(name, op, 1e30) == compute(name, op, 2.0**20)
+
+
+def errors_and_bounds(name, op, x, truth, found):
+    """In ULP, or for a wave as they are. `truth` is saturated, and may be flushed."""
+    if op in (Op.SIN, Op.COS):
+        assert np.abs(found).max() <= 1
+        return np.abs(found - truth) * (np.abs(x) <= WIDEST_ANGLE), wave_bound(name, x)
+    size = np.abs(truth)
+    if size.min() < 2.0**-125 * 1.0001:
+        is_flushed = (size < 2.0**-125 * 0.9999) | (size < 2.0**-125 * 1.0001) & (found == 0)
+        assert not found[is_flushed].any()
+        size, truth = np.where(is_flushed, 1, size), np.where(is_flushed, 0, truth)
+    binade = (size.view(np.int64) & 0x7FF << 52).view(np.float64)
+    return np.abs(found - truth) / binade * 2**23, 0 if op is Op.STEP else ulp_bound(name, op, x)
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("op", [op for op in Op if op.arity == 1], ids=lambda op: op.label)
+def test_the_cpus_code_on_every_operand(op):
+    """All 2**32 words, each as the value that it becomes on its way in. `-s` shows the worst."""
+    backends = {name: open_backend("cpu", primitive_set(name)) for name in SETS}
+    program, chunk = assemble([call(op.label, Column(0))]), np.arange(2**15, dtype=np.uint32)
+    worst, compared = dict.fromkeys(SETS, (0.0, 0.0)), 0
+    for start in range(0, 2**32, len(chunk)):
+        values = finish(chunk + start).view(np.float32)
+        x = values.astype(np.float64)
+        with np.errstate(all="ignore"):
+            inside = np.clip(x, -(2**20), 2**20) if op in (Op.SIN, Op.COS) else x
+            truth = np.clip(TRUTH[op](inside), -LARGEST, LARGEST)
+        for name, backend in backends.items():
+            backend.load(values[None])
+            errors, bounds = errors_and_bounds(name, op, x, truth, backend.values(program)[0])
+            assert (errors <= bounds).all(), (name, x[np.argmax(errors - bounds)])
+            worst[name] = max(worst[name], (errors.max().item(), x[errors.argmax()].item()))
+        compared += len(values)
+    assert compared == 2**32
+    print(op.label, worst)
 
 
 @pytest.mark.parametrize("name", SETS)
