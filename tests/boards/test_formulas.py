@@ -138,9 +138,22 @@ def test_what_cannot_be_made_is_an_error_that_writes_nothing(tmp_path, arguments
 
 
 @pytest.mark.long
-def test_the_pendulum_closes_at_100_mhz_on_the_smallest_board(tmp_path):
-    options = "--primitives", "mad04", "--clock", 100, "--out", tmp_path
-    report = json.loads(madgp(f"build {SMALL}", PENDULUM, *options).stdout)
-    assert report["fmax_mhz"] >= 100 and report["interval"] == 1
+@pytest.mark.parametrize(
+    ("name", "options", "interval"),
+    [
+        ("", "--primitives mad04", 1),
+        ("", "--interval 17", 17),
+        ("-same", "", 1),
+        ("-classifier-terms-same", "", 5),
+        ("-regressor-paper-same", "", 6),
+    ],
+)
+def test_it_closes_at_100_mhz_and_the_estimate_holds(tmp_path, name, options, interval):
+    model = FORMATS / f"model-1{name}.json"
+    report = json.loads(
+        madgp(f"build --clock 100 {options} {SMALL}", model, "--out", tmp_path).stdout
+    )
+    print(report)
+    assert report["fmax_mhz"] >= 100 and report["interval"] == interval
     assert report["estimated_luts"] == pytest.approx(report["luts"], rel=0.15)
     assert (tmp_path / "top.bit").stat().st_size > 50_000
