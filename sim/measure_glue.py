@@ -17,10 +17,10 @@ from madgp_hdl.verilog import TOP, to_verilog
 LUTS = {"LUT4": 1, "CCU2C": 2, "TRELLIS_DPR16X4": 6}
 
 for name in ("mad04", "mad10", "mad16"):
-    design = Design(primitive_set(name), row_words=4096, lines=256, mad=AgilexMad)
+    design = Design(primitive_set(name), row_words=4096, mad=AgilexMad)
     with TemporaryDirectory() as folder:
         Path(folder, "mad.v").write_text(to_verilog(StandIn(), HARD_MODULE))
-        Path(folder, "core.v").write_text(to_verilog(Core(design, 0), TOP))
+        Path(folder, "core.v").write_text(to_verilog(Core(design), TOP))
         script = (
             f"read_verilog -lib mad.v; read_verilog core.v; {ECP5_SYNTHESIS} -top {TOP}; "
             "tee -o cells.json stat -json"

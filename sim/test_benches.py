@@ -1,8 +1,13 @@
 """Runs the cocotb benches, from the smallest part to the whole."""
 
+from dataclasses import replace
+
 import pytest
+from benches.ethernet import BOARD
 from benches.top import DESIGN
 
+from madgp_boards import find_board
+from madgp_boards.export import export
 from madgp_golden import sets
 from madgp_hdl.axi import AxiAccelerator
 from madgp_hdl.core import Core
@@ -20,9 +25,18 @@ def test_mad(run_bench, mad):
 
 @pytest.mark.parametrize("name", SETS)
 def test_core(run_bench, name):
-    core = Core(Design(sets.primitive_set(name)), index=0)
+    core = Core(Design(sets.primitive_set(name)))
     assert run_bench(core, "core", PRIMITIVES=name) == 2
 
 
 def test_top(run_bench):
     assert run_bench(AxiAccelerator(DESIGN), "top") == 14
+
+
+@pytest.mark.parametrize("name", ["ecpix5-85", pytest.param("arty-a7-100", marks=pytest.mark.long)])
+def test_ethernet(run_bench, name):
+    board = replace(find_board(name), address=BOARD, module="chip")
+    files = export(board, board.design(DESIGN.primitives, 1))
+    text = "".join(text for name, text in files.items() if name.endswith(".v"))
+    top = text.replace("module top ", "module madgp ")
+    assert run_bench(top, "ethernet", INTERFACE=board.phy.interface) == 3

@@ -55,7 +55,7 @@ def test_the_ecp5_netlist_of_one_core_has_goldens_bits(tmp_path, yosys):
     module = json.loads((tmp_path / "cells.json").read_text())["modules"][TOP]
     counts = Counter(cell["type"] for cell in module["cells"].values())
     assert counts["MULT18X18D"] == estimate(DESIGN).multipliers
-    assert counts["DP16KD"] == estimate(DESIGN).block_rams - 1  # the UART's is not there
+    assert counts["DP16KD"] == estimate(DESIGN).block_rams
 
     module["netnames"] = {}
     module["cells"] = {

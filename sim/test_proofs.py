@@ -17,7 +17,7 @@ from madgp_hdl.design import Design
 from madgp_hdl.framing import Deframer, Framer
 from madgp_hdl.uart import BYTE_BITS, Transmitter
 
-DESIGN = Design(primitive_set("mad04"), row_words=32, lines=2, columns=2)
+DESIGN = Design(primitive_set("mad04"), row_words=32, program_words=6, columns=2)
 BIT_CLOCKS = 2
 
 
@@ -43,12 +43,11 @@ def keeps_its_offer(m, stream):
 
 def decoder(m):
     m.submodules.part = part = Decoder(DESIGN)
-    holds_until_taken(m, part.waiting, part.done, part.header, part.status, part.run)
-    stores = part.store_value | part.store_line | part.store_scale
+    holds_until_taken(m, part.waiting, part.done, part.control, part.status, part.run)
+    stores = part.store_value | part.store_program | part.store_scale
     m.d.comb += [
         Assert(~(part.waiting & (part.commands.ready | stores))),
         Assert(~stores | past(m, fires(part.commands))),
-        Assert(~(past(m, fires(part.commands) & part.commands.p.last) & part.commands.ready)),
         Cover(past(m, part.waiting & ~part.done) & (part.status == wire.Status.OK)),
     ]
     return part
@@ -62,10 +61,9 @@ def controller(m):
 
 
 def deframer(m):
-    m.submodules.part = part = Deframer()
+    m.submodules.part = part = Deframer(4)
     keeps_its_offer(m, part.packets)
     # No cover: the solver would have to find a frame's CRC. test_serial.py shows packets passing.
-    m.d.comb += Assert(~(past(m, fires(part.packets)) & part.packets.valid))
     return part
 
 
@@ -94,7 +92,7 @@ def transmitter(m):
 @pytest.mark.parametrize(
     ("properties", "depth", "cover_depth"),
     [
-        (decoder, 4, 8),
+        (decoder, 4, 10),
         (controller, 3, 10),
         (deframer, 3, 1),
         (framer, 3, 10),

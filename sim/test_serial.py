@@ -5,27 +5,21 @@ from itertools import count
 import numpy as np
 import pytest
 from amaranth.sim import Simulator
+from sessions import MAD04, answers, envelope, goldens, hello, work
 
 from madgp.backends.accelerator.backend import AcceleratorBackend
-from madgp.backends.accelerator.driver import Limits
 from madgp.backends.accelerator.emulator import Emulator
 from madgp.backends.accelerator.fpga import SerialLink
-from madgp.backends.accelerator.sim import SimLink
-from madgp.backends.base import Batch
-from madgp.backends.golden import GoldenBackend
 from madgp.errors import DeviceError
 from madgp_boards import find_board
 from madgp_golden import wire
-from madgp_golden.floats import to_values
 from madgp_golden.operators import Op
-from madgp_golden.program import CENTRED, KEEP, VARIABLE, operand
-from madgp_golden.sample_programs import sample_program
+from madgp_golden.program import CENTRED, VARIABLE, operand
 from madgp_golden.sets import primitive_set
 from madgp_golden.wire import Command
-from madgp_hdl.design import Design
 from madgp_hdl.uart import FEWEST_BIT_CLOCKS, Receiver
 
-MAD04 = primitive_set("mad04")
+JOB = work()
 HOST_BUFFER = 4095  # bytes: Linux's terminals hold that many, and pyserial asks Windows for 4,096
 FAULTS = {
     "dropped": lambda byte: [],
@@ -85,49 +79,37 @@ def emulator():
 
 
 def connect(line, primitives=MAD04):
-    return AcceleratorBackend(SerialLink(line, "the line", silence=0), primitives)
-
-
-def answers(backend, rows=16):
-    rng = np.random.default_rng(0)
-    table = to_values(rng.normal(size=(2, rows)))
-    table.view(np.uint32)[0, :3] = [0x7D7E7C7D, 0x7D5E7D5D, 0x5C7D7D7E]  # all need escapes
-    programs = [sample_program(rng, 4, 2, len(table))]
-    with backend:
-        backend.load(table)
-        batch = Batch.of(backend.engine, programs)
-        backend.measure(batch)
-        return [array.tobytes() for array in (*batch, backend.values(programs[0]))]
+    return AcceleratorBackend(SerialLink(line, "the line"), primitives)
 
 
 def clean_length(emulator):
     line = Line(emulator)
-    assert answers(connect(line)) == answers(GoldenBackend(MAD04))
+    assert answers(connect(line), *JOB) == goldens(*JOB)
     return next(line.carried)
 
 
 def test_a_clean_line_needs_no_second_attempt_even_for_the_longest_frames(emulator):
-    backend = connect(Line(emulator))
-    assert answers(backend, rows=600) == answers(GoldenBackend(MAD04), rows=600)
-    assert backend.driver.retries == 0
+    backend, job = connect(Line(emulator)), work(rows=600)
+    assert answers(backend, *job) == goldens(*job)
+    assert backend.driver.traffic.retries == 0
 
 
 @pytest.mark.parametrize("fault", FAULTS)
 @pytest.mark.parametrize("step", [61, pytest.param(1, marks=pytest.mark.long)])
 def test_a_damaged_byte_anywhere_changes_no_result(emulator, fault, step):
-    wanted, retries = answers(GoldenBackend(MAD04)), []
-    for place in range(list(FAULTS).index(fault) % step, clean_length(emulator), step):
-        backend = connect(Line(emulator, FAULTS[fault], [place]))
-        assert answers(backend) == wanted, place
-        retries.append(backend.driver.retries)
-    assert np.count_nonzero(retries) > 0.8 * len(retries) > 10
+    wanted, lengths, clean = goldens(*JOB), [], clean_length(emulator)
+    for place in range(list(FAULTS).index(fault) % step, clean, step):
+        line = Line(emulator, FAULTS[fault], [place])
+        assert answers(connect(line), *JOB) == wanted, place
+        lengths.append(next(line.carried))
+    assert np.count_nonzero(np.array(lengths) > clean + 20) > 0.8 * len(lengths) > 10
 
 
 def test_a_reset_at_any_time_changes_no_result(emulator):
-    wanted, places = answers(GoldenBackend(MAD04)), range(0, clean_length(emulator), 37)
+    wanted, places = goldens(*JOB), range(0, clean_length(emulator), 37)
     for place in places:
         line = Line(emulator, lambda byte: emulator.reset() or [byte], [place])
-        assert answers(connect(line)) == wanted, place
+        assert answers(connect(line), *JOB) == wanted, place
     assert len(places) > 20
 
 
@@ -139,12 +121,12 @@ def test_a_line_that_damages_every_frame_is_a_clear_error(emulator):
 def test_a_board_that_keeps_being_reset_is_a_clear_error(emulator):
     class Resetting(Line):
         def write(self, data):
-            if wire.unframe(data[1:-1])[0] % 16 == Command.PROGRAM:
+            if len(data) > 1 and data[1] % 16 == Command.MEASURE:
                 emulator.reset()
             super().write(data)
 
     with pytest.raises(DeviceError, match="keeps being reset"):
-        answers(connect(Resetting(emulator)))
+        answers(connect(Resetting(emulator)), *JOB)
 
 
 def test_other_primitives_are_refused(emulator):
@@ -152,82 +134,24 @@ def test_other_primitives_are_refused(emulator):
         connect(Line(emulator), primitive_set("mad10"))
 
 
-@pytest.mark.parametrize("words", [0, wire.MAX_COMMAND_WORDS + 1, 3 * wire.MAX_COMMAND_WORDS])
-def test_a_frame_that_is_empty_or_too_long_is_ignored(emulator, words):
-    link = SerialLink(Line(emulator), "the line", silence=0)
-    assert list(link.exchange(np.full(words, Command.HELLO, np.uint32), 1, 10_000)) == []
-    assert clean_length(emulator)
-
-
-def heavy_answers(backend, case):
-    rng = np.random.default_rng(0)
-    rows, program = {
-        "escapes": (
-            1000,
-            np.array([[Op.ADD, 0, *(operand(VARIABLE, v) for v in (0, 1)), CENTRED]]),
-        ),
-        "many columns": (20, sample_program(rng, 70, 60, 2)),
-        "long work": (8192, np.array([[Op.ADD, 0, *[operand(VARIABLE, 0)] * 2, KEEP]] * 256)),
-    }[case]
-    table = to_values(rng.normal(size=(1 if case == "long work" else 2, rows)))
-    if case == "escapes":
-        table.view(np.uint32)[:] = [[0x7C7D7E7C], [0]]
-    if case == "long work":
-        program[-8:, -1] = CENTRED
-    with backend:
-        backend.load(table)
-        batch = Batch.of(backend.engine, [program])
-        backend.measure(batch)
-        values = [] if case == "long work" else [backend.values(program)]
-        return [array.tobytes() for array in (*batch, *values)]
+@pytest.mark.parametrize("size", [0, 4, 8, 87, 4 * 2050])
+def test_a_frame_that_is_too_short_ragged_or_too_long_is_ignored(emulator, size):
+    link = SerialLink(Line(emulator), "the line")
+    link.send(hello(1).ljust(size)[:size])
+    link.send(hello(2))
+    assert envelope(link.receive(60))[1] == 2 and link.receive(0.1) is None
 
 
 @pytest.mark.parametrize("case", ["escapes", "many columns"])
 def test_a_host_that_reads_late_loses_nothing(emulator, case):
+    table, programs = work(rows=20, sizes=[(20, 16)] * 2)
+    if case == "escapes":
+        table = np.uint32([[0x7C7D7E7C] * 700, [0] * 700]).view(np.float32)
+        programs = [np.array([[Op.ADD, 0, *(operand(VARIABLE, v) for v in (0, 1)), CENTRED]])]
     backend = connect(line := LateReader(emulator))
-    assert heavy_answers(backend, case) == heavy_answers(GoldenBackend(MAD04), case)
-    assert backend.driver.retries == 0 and 1700 < line.fullest <= HOST_BUFFER
-
-
-@pytest.mark.parametrize("case", ["escapes", "many columns"])
-def test_without_the_links_limits_it_would(emulator, case, monkeypatch):
-    monkeypatch.setattr(SerialLink, "limits", Limits())
-    monkeypatch.setattr("madgp.backends.accelerator.driver.ATTEMPTS", 1)
-    with pytest.raises(DeviceError, match="no intact reply to (VALUES|MOMENTS)"):
-        heavy_answers(connect(LateReader(emulator)), case)
-
-
-@pytest.mark.parametrize("case", ["escapes", "many columns", "long work"])
-def test_no_exchange_could_overrun_the_host_whatever_its_bytes_and_baud(case):
-    """On the largest memory that a board has, with the worst case of each exchange counted."""
-    worst = []
-
-    def longest_frame(words):
-        return 2 + 2 * 4 * (words + 1)
-
-    class Counting(SimLink):
-        limits = SerialLink.limits
-
-        def exchange(self, command, reply_words, clocks):
-            # A slow line draws a BUSY for each byte, and one more can follow the reply.
-            busy = longest_frame(len(command)) + clocks // wire.BUSY_CLOCKS + 2
-            worst.append(busy + longest_frame(reply_words))
-            return super().exchange(command, reply_words, clocks)
-
-    backend = AcceleratorBackend(Counting(Design(MAD04)), MAD04)
-    assert heavy_answers(backend, case) == heavy_answers(GoldenBackend(MAD04), case)
-    assert 3500 < max(worst) <= HOST_BUFFER
-
-
-def test_a_long_run_is_never_silent(emulator):
-    backend = connect(Line(emulator))
-    backend.driver.store(sample_program(np.random.default_rng(0), 10, 1, 1))
-    header = wire.pack(wire.HEADER, command=Command.RANGES, tag=0, argument=0)
-    extent = wire.pack(wire.EXTENT, lines=10, columns=1)
-    emulator.incoming += wire.frame(np.uint32([header, extent, wire.BUSY_CLOCKS]))
-    while not emulator.is_idle:
-        emulator.step()
-    assert emulator.outgoing.partition(bytes([wire.FLAG]))[0].count(wire.BUSY) in (9, 10)
+    assert answers(backend, table, programs) == goldens(table, programs)
+    assert backend.driver.traffic.retries == 0 and backend.driver.traffic.bytes > 2 * HOST_BUFFER
+    assert wire.ALLOWANCE <= line.fullest <= 3 * wire.ALLOWANCE <= HOST_BUFFER
 
 
 @pytest.mark.parametrize("speed", [0.97, 1, 1.03])

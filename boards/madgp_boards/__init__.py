@@ -5,9 +5,10 @@ from importlib import import_module
 from pathlib import Path
 
 from madgp_boards.board import Board, BoardError
+from madgp_boards.network import Phy
 from madgp_boards.resources import Resources
 
-__all__ = ["NAMES", "Board", "BoardError", "Resources", "find_board"]
+__all__ = ["NAMES", "Board", "BoardError", "Phy", "Resources", "find_board"]
 
 NAMES = ("ulx3s-85f", "ulx3s-25f", "ecpix5-85", "arty-a7-100", "generic")
 

@@ -1,6 +1,7 @@
 """Makes an ECP5 bitstream with YoWASP's Yosys and nextpnr, and reports what the design costs."""
 
 import json
+import re
 import subprocess
 import sys
 from collections.abc import Callable
@@ -114,6 +115,11 @@ def run_tools(
             f"{design} reached {report['fmax_mhz']} MHz, short of {board.clock_mhz}, so there is "
             f"no bitstream: try {clock}{fewer} or another --seed"
         )
+    if board.address and report["phy_fmax_mhz"] < report["phy_clock_mhz"]:
+        raise BoardError(
+            f"the PHY's clock reached {report['phy_fmax_mhz']} MHz, short of "
+            f"{report['phy_clock_mhz']}, so there is no bitstream: try {fewer} or another --seed"
+        )
     run("Packing", *packing)
     return report
 
@@ -123,6 +129,7 @@ def _facts(design: Design) -> dict[str, Any]:
         "primitives": design.primitives.name,
         "fingerprint": design.primitives.fingerprint,
         "cores": design.cores,
+        "clusters": design.clusters,
         "mads_per_core": design.mads,
         "latency": design.latency,
         "row_words": design.row_words,
@@ -132,13 +139,18 @@ def _facts(design: Design) -> dict[str, Any]:
 def _report(
     board: Board, facts: dict[str, Any], seed: int, placed: dict[str, Any]
 ) -> dict[str, Any]:
-    fmax = min(clock["achieved"] for clock in placed["fmax"].values())
+    reached = {name: int(clock["achieved"] * 100) / 100 for name, clock in placed["fmax"].items()}
+    of_phy = [reached.pop(name) for name in list(reached) if re.search("eth_[rt]x_clk", name)]
+    link: dict[str, Any] = {"link": "uart", "baud": board.baud}
+    if board.phy and board.address:
+        link = {"link": "ethernet", "address": str(board.address)}
+        link |= {"phy_clock_mhz": board.phy.clock_mhz, "phy_fmax_mhz": min(of_phy)}
     return {
         "board": board.name,
         **facts,
         "clock_mhz": board.clock_mhz,
-        "fmax_mhz": int(fmax * 100) / 100,
-        "baud": board.baud,
+        "fmax_mhz": min(reached.values()),
+        **link,
         **{name: placed["utilization"][cell]["used"] for name, cell in _CELLS.items()},
         "seed": seed,
         "tools": tool_versions(),

@@ -1,38 +1,122 @@
-"""A board's design as files: Verilog, constraints and a build script."""
+"""A board's design as files: Verilog, constraints, a build script and a FuseSoC core."""
+
+from collections.abc import Sequence
+from importlib.resources import files
+
+from amaranth.lib import wiring
 
 from madgp_boards.block import block_files
 from madgp_boards.board import Board, BoardError
 from madgp_boards.families import family_of
 from madgp_boards.families.base import Family
+from madgp_boards.fusesoc import core_file
+from madgp_boards.testbench import Exchange, testbench
+from madgp_hdl.axi import AxiAccelerator
+from madgp_hdl.datagrams import DatagramAccelerator
 from madgp_hdl.design import Design
 from madgp_hdl.hard_mads import HardMad
 from madgp_hdl.serial import SerialAccelerator
-from madgp_hdl.verilog import TOP, design_verilog
+from madgp_hdl.verilog import design_verilog
+
+_PHY_RESET_SECONDS = 0.01  # the KSZ9031's least after power comes up; the DP83848 needs less
 
 
-def export(board: Board, design: Design) -> dict[str, str]:
-    """Each file's text, by its name."""
-    if board.platform is None:
-        return block_files(design, board.clock_mhz)
-    if issubclass(design.mad, HardMad):
+def export(board: Board, design: Design, dialogue: Sequence[Exchange] = ()) -> dict[str, str]:
+    """Each file's text, by its name. A testbench checks the `dialogue`, if there is one."""
+    if board.platform and issubclass(design.mad, HardMad):
         raise BoardError(f"{board.name} has no hard float32 blocks: use them on the generic board")
-    family = family_of(board)
-    return {
-        "top.v": top_verilog(family),
-        f"{TOP}.v": design_verilog(SerialAccelerator(design, board.bit_clocks), design.mad),
-        **family.files(),
-    }
+    name = board.module
+    made = {f"{name}.v": design_verilog(_component(board, design), design.mad, name)}
+    if f"module {name}(" not in made[f"{name}.v"]:  # Yosys escapes a keyword
+        raise BoardError(f"{name} is a keyword of Verilog: choose another --name")
+    if board.platform is None:
+        made |= block_files(board, design)
+    else:
+        family = family_of(board)
+        made = {"top.v": top_verilog(family), **made, **_network(family), **family.files()}
+    if dialogue:
+        made[f"{name}_tb.v"] = testbench(board, design, dialogue)
+    return made | {f"{name}.core": core_file(board, design, list(made))}
+
+
+def _component(board: Board, design: Design) -> wiring.Component:
+    if board.platform is None:
+        return AxiAccelerator(design)
+    if board.address:
+        return DatagramAccelerator(design)
+    return SerialAccelerator(design, board.bit_clocks)
+
+
+def _network(family: Family) -> dict[str, str]:
+    board = family.board
+    if not board.address:
+        return {}
+    from madgp_boards.liteeth import stack_verilog  # slow to import
+
+    name = f"{board.module}_liteeth"
+    text = stack_verilog(name, board.phy, board.address, board.clock_mhz * 1e6, family.name)
+    return {f"{name}.v": text + (files(__package__) / f"{family.name}_cells.v").read_text()}
+
+
+def ethernet_instances(module: str, pins: Sequence[str]) -> str:
+    """Verilog that joins the accelerator to LiteEth. It needs `clock`, `reset` and `busy`."""
+    ports = DatagramAccelerator.__annotations__
+    widths = {name: ports[name].shape for name in ports if name != "busy"}
+    wires = "".join(f"    wire [{width - 1}:0] {name};\n" for name, width in widths.items())
+
+    def joined(names: Sequence[str]) -> str:
+        return "".join(f",\n        .{name}({name})" for name in names)
+
+    return f"""\
+{wires}    {module} accelerator (.clk(clock), .rst(reset){joined([*widths, "busy"])});
+    {module}_liteeth stack (.sys_clk(clock), .sys_rst(reset){joined([*widths, *pins])});
+"""
+
+
+def _ethernet(family: Family) -> str:
+    board, buses = family.board, family.pins.buses
+    bits = int(_PHY_RESET_SECONDS * board.clock_mhz * 1e6).bit_length()
+    reference = ""
+    if "eth_clk25" in buses:
+        half = int(family.oscillator // 50)
+        reference = f"""\
+    reg [{2 * half - 1}:0] phases = {2 * half}'b{"0" * half}{"1" * half};
+    always @(posedge oscillator) phases <= {{phases[{2 * half - 2}:0], phases[{2 * half - 1}]}};
+    assign eth_clk25 = phases[0];
+"""
+    pins = [name for name in buses if name.startswith("eth_") and name != "eth_clk25"]
+    return f"""\
+    // LiteEth holds the PHY in reset as long as itself, which must be 10 ms or more.
+`ifdef VERILATOR
+    localparam BITS = 4;
+`else
+    localparam BITS = {bits};
+`endif
+    reg [BITS:0] started = 0;
+    reg reset = 1'b1;
+    always @(posedge clock) begin
+        started <= waiting[3] ? 0 : started + {{{{BITS{{1'b0}}}}, ~started[BITS]}};
+        reset <= ~started[BITS];
+    end
+{reference}{ethernet_instances(board.module, pins)}"""
 
 
 def top_verilog(family: Family) -> str:
-    ports, inputs = family.pins.used, ("oscillator", "rx", *family.pins.pulled_up)
-    directions = (f"{'input' if port in inputs else 'output'} wire {port}" for port in ports)
-    high = "".join(f"    assign {port} = 1'b1;\n" for port in family.pins.driven_high)
-    led = f"    assign led = {'~' * ports['led'].inverted}busy;\n" if "led" in ports else ""
+    board, pins = family.board, family.pins
+    ports = []
+    for name, bus in pins.buses.items():
+        width = f"[{len(bus) - 1}:0] " * (len(bus) > 1)
+        ports.append(f"{'input' if bus[0].is_input else 'output'} wire {width}{name}")
+    high = "".join(f"    assign {port} = 1'b1;\n" for port in pins.driven_high)
+    led = (
+        f"    assign led = {'~' * pins.ports['led'].inverted}busy;\n" if "led" in pins.ports else ""
+    )
+    serial = ".clk(clock), .rst(waiting[3]), .rx(rx), .tx(tx), .busy(busy)"
+    body = _ethernet(family) if board.address else f"    {board.module} accelerator ({serial});\n"
     return f"""\
-// Generated by madgp for {family.board.name}: the clock, the reset and the pins.
+// Generated by madgp for {board.name!a}: the clock, the reset and the pins.
 `timescale 1ns / 1ps
-module top ({", ".join(directions)});
+module top ({", ".join(ports)});
     wire clock, locked, busy;
 `ifdef VERILATOR
     assign clock = oscillator;
@@ -42,6 +126,5 @@ module top ({", ".join(directions)});
 `endif
     reg [3:0] waiting = 4'hf;
     always @(posedge clock) waiting <= {{waiting[2:0], ~locked}};
-    {TOP} accelerator (.clk(clock), .rst(waiting[3]), .rx(rx), .tx(tx), .busy(busy));
-{led}{high}endmodule
+{body}{led}{high}endmodule
 """

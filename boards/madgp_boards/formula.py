@@ -9,22 +9,23 @@ from madgp_boards import bitstream
 from madgp_boards.board import Board, BoardError
 from madgp_boards.export import top_verilog
 from madgp_boards.families import family_of
-from madgp_boards.resources import MULTIPLIERS_PER_MAD, Resources
+from madgp_boards.resources import Resources
 from madgp_golden.row_wire import Label
 from madgp_hdl.formula.cost import cost_of
 from madgp_hdl.formula.netlist import Netlist
 from madgp_hdl.formula.schedule import Schedule
+from madgp_hdl.formula.units import DeepMad
 from madgp_hdl.formula.verilog import link_verilog
 from madgp_hdl.verilog import TOP
 
 _LINK = Resources(luts=700, multipliers=0, block_rams=1)  # the UART, the frames and the server
 # Where nearly all multipliers are used, the default leaves some across the chip from their logic.
-_PLACER = "static"
+_PLACER, _ROUTER = "static", "router1"
 
 
 def estimate(schedule: Schedule) -> Resources:
     cost = cost_of(schedule)
-    circuit = cost.luts, MULTIPLIERS_PER_MAD * cost.products, cost.block_rams
+    circuit = cost.luts, DeepMad.multipliers * cost.products, cost.block_rams
     return Resources(*map(sum, zip(circuit, _LINK, strict=True)))
 
 
@@ -55,7 +56,7 @@ def fitting_interval(board: Board, netlist: Netlist, wanted: int | None) -> int:
 
 def export(board: Board, schedule: Schedule, name: str, text: str, label: Label) -> dict[str, str]:
     """Each file's text by its name. `text` is the Verilog of the formula's module, `name`."""
-    family = family_of(replace(board, placer=_PLACER))
+    family = family_of(replace(board, placer=_PLACER, router=_ROUTER))
     link = link_verilog(schedule, name, label, board.bit_clocks)
     return {"top.v": top_verilog(family), f"{TOP}.v": text + link, **family.files()}
 
@@ -79,5 +80,5 @@ def build(
         "estimated_luts": estimate(schedule).luts,
     }
     fewer = f"--interval {2 * schedule.interval}"
-    board = replace(board, placer=_PLACER)
+    board = replace(board, placer=_PLACER, router=_ROUTER)
     return bitstream.run_tools(board, "the formula", facts, fewer, folder, seed, watch)

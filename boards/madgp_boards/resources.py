@@ -3,16 +3,16 @@
 from typing import NamedTuple
 
 from madgp_golden import moments, wire
-from madgp_golden.program import REGISTERS
 from madgp_golden.recipe import Step
+from madgp_hdl.cluster import QUEUE_WORDS
+from madgp_hdl.control import reply_queue_words
+from madgp_hdl.datagrams import OUTBOX_WORDS
 from madgp_hdl.design import MOMENT_LANES, Design
-from madgp_hdl.layouts import LINE
+from madgp_hdl.mad import SoftMad
 
 # Fitted to the builds in docs/hardware.md. Past this share of its LUTs, a chip misses timing.
-_SHARED_LUTS, _CORE_LUTS, _LUTS_PER_MAD = 2600, 3900, 1000
-_USABLE_LUTS = 0.75
-MULTIPLIERS_PER_MAD = 4
-_QUEUE_BLOCKS = 2  # the frame being received, and the replies
+_LINK_LUTS, _ETHERNET_LUTS, _CLUSTER_LUTS, _CORE_LUTS, _LUTS_PER_MAD = 1100, 4300, 3900, 4200, 1050
+_USABLE_LUTS = 0.93
 _LABELS = ("LUTs", "multipliers", "block RAMs")
 
 
@@ -40,7 +40,7 @@ def _blocks(bits: int, words: int) -> int:
     return min(-(-bits // width) * -(-words // depth) for width, depth in shapes)
 
 
-def estimate(design: Design) -> Resources:
+def estimate(design: Design, has_ethernet: bool = False) -> Resources:
     schedule = design.schedule
     tables = sum(
         _blocks(32, sum(map(len, {cell.params for cell in users.values()})))
@@ -51,12 +51,19 @@ def estimate(design: Design) -> Resources:
     levels = 2 * design.block_rows // MOMENT_LANES << (design.columns - 1).bit_length()
     core = Resources(
         _CORE_LUTS + _LUTS_PER_MAD * design.mads,
-        MOMENT_LANES + MULTIPLIERS_PER_MAD * design.mads,
+        MOMENT_LANES + SoftMad.multipliers * design.mads,
         tables
         + _blocks(32, design.row_words)
-        + 2 * _blocks(32, REGISTERS * design.block_rows)
+        + 2 * _blocks(32, wire.REGISTERS * design.block_rows)
+        + 1  # results that wait for their scale
         + MOMENT_LANES * _blocks(moments.BITS, levels),
     )
     sums = wire.SUM_BITS // 8 * _blocks(8, moments.pair_index(design.columns, 0) * moments.GROUPS)
-    shared = Resources(_SHARED_LUTS, 0, _QUEUE_BLOCKS + sums + _blocks(LINE.size, design.lines))
-    return Resources(*(once + design.cores * each for once, each in zip(shared, core, strict=True)))
+    queues = _blocks(33, reply_queue_words(design)) + _blocks(33, QUEUE_WORDS) * (
+        design.clusters > 1
+    )
+    cluster = Resources(_CLUSTER_LUTS, 0, sums + _blocks(32, design.program_words) + queues + 1)
+    link = Resources(_LINK_LUTS, 0, _blocks(33, design.window))
+    ethernet = Resources(_ETHERNET_LUTS, 0, _blocks(33, OUTBOX_WORDS))
+    counts = {core: design.cores, cluster: design.clusters, link: 1, ethernet: has_ethernet}
+    return Resources(*(sum(part[i] * count for part, count in counts.items()) for i in range(3)))

@@ -13,7 +13,8 @@ from madgp_golden.floats import Words
 
 _LABEL = np.dtype("S16,S8,S24,<u4")
 LABEL_WORDS = _LABEL.itemsize // 4
-TAG_STEP = 16  # with the low bits clear, an accelerator takes a tag for an unknown command
+MAX_ROW_WORDS = 510  # in a request or its reply
+TAG_STEP = 16  # with the low bits clear, a tag is no command of an accelerator
 
 
 class Label(NamedTuple):

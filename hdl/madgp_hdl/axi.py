@@ -8,10 +8,11 @@ from amaranth.lib.wiring import In, Out
 
 from madgp_hdl.accelerator import Accelerator
 from madgp_hdl.design import Design
+from madgp_hdl.packets import join, new_stream, queued
 
 
 class AxiAccelerator(wiring.Component):
-    """One packet is one command or one reply. The reset is synchronous."""
+    """Its packets are those of `madgp_golden.wire`. The reset is synchronous."""
 
     aclk: In(1)
     aresetn: In(1)
@@ -32,7 +33,8 @@ class AxiAccelerator(wiring.Component):
         m = Module()
         m.domains.sync = domain = ClockDomain()
         m.submodules.accelerator = accelerator = Accelerator(self._design)
-        commands, replies = accelerator.commands, accelerator.replies
+        commands, replies = new_stream("arriving"), accelerator.replies
+        join(m, queued(m, "window", commands, self._design.window), accelerator.commands)
         m.d.comb += [
             domain.clk.eq(self.aclk),
             domain.rst.eq(~self.aresetn),

@@ -1,55 +1,59 @@
-"""The command decoder: takes one packet, stores what it carries and checks its length and sizes."""
+"""The command decoder: takes one command, stores what it carries, and checks its sizes."""
 
 from typing import Any
 
 from amaranth.hdl import Cat, Module, Mux, Signal, Value
-from amaranth.lib import stream, wiring
+from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from madgp_golden import wire
 from madgp_golden.wire import Command, Status
 from madgp_hdl.design import Design
-from madgp_hdl.layouts import EXTENT, HEADER, LINE, PACKET_WORD
+from madgp_hdl.layouts import CONTROL, EXTENT, PACKETS, PLACE, SPREAD
 from madgp_hdl.logic import register
 from madgp_hdl.sequencer import run_layout
 
-RUNS = (Command.VALUES, Command.RANGES, Command.MOMENTS)
+RUNS = (Command.RANGES, Command.MOMENTS, Command.MEASURE, Command.VALUES)
 
 
 class Decoder(wiring.Component):
-    """After a packet, `waiting` is set and the outputs hold until `done`.
+    """After a command's last packet, `waiting` is set and the outputs hold until `done`.
 
-    While a packet arrives, each `store_` pulse stores `word`, or `line`, at `address`.
+    While it arrives, each `store_` pulse stores `word` at `address`.
     """
 
     def __init__(self, design: Design) -> None:
         self._design = design
         super().__init__(
             {
-                "commands": In(stream.Signature(PACKET_WORD)),
-                "header": Out(HEADER),
-                "status": Out(wire.TRAILER["status"]),
+                "commands": In(PACKETS),
+                "control": Out(CONTROL),
+                "session": Out(32),
+                "sequence": Out(32),
+                "status": Out(wire.OUTCOME["status"]),
+                "core": Out(wire.PLACE["core"]),
                 "run": Out(run_layout(design)),
                 "waiting": Out(1),
                 "done": In(1),
-                "address": Out(range(design.row_words)),
+                "address": Out(range(max(design.row_words, design.program_words))),
                 "word": Out(32),
-                "line": Out(LINE),
                 "store_value": Out(1),
-                "store_line": Out(1),
+                "store_program": Out(1),
                 "store_scale": Out(1),
             }
         )
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        packet = self.commands
-        count = Signal(range(wire.MAX_COMMAND_WORDS + 1))  # the words after the header
-        phase = Signal(range(wire.LINE_WORDS))
+        design, packet, command = self._design, self.commands, self.control.command
         extent = Signal(EXTENT)
-        is_outside = Signal()
-        m.d.sync += [s.eq(0) for s in (self.store_value, self.store_line, self.store_scale)]
+        spread = Signal(SPREAD)
         address = Signal(len(self.address) + 1)  # of the next store
+        phase = Signal(2)
+        is_outside = Signal()
+        opening, spreading, scaling, filling = range(4)
+        m.d.sync += [s.eq(0) for s in (self.store_value, self.store_program, self.store_scale)]
+        last_column = register(m, (extent.columns - 1)[: len(self.run.last_column)])
 
         def store(pulse: Value, capacity: int) -> None:
             with m.If((address < capacity) & ~is_outside):
@@ -58,92 +62,97 @@ class Decoder(wiring.Component):
                 m.d.sync += is_outside.eq(1)
 
         def take_body(word: Value) -> None:
-            with m.Switch(self.header.command):
-                with m.Case(Command.LOAD):
-                    with m.If(count == 0):
-                        m.d.sync += address.eq(word)
-                        with m.If(word[len(address) :].any() | self._has_no_such_core()):
-                            m.d.sync += is_outside.eq(1)
-                    with m.Else():
-                        store(self.store_value, self._design.row_words)
-                with m.Case(Command.PROGRAM):
-                    m.d.sync += phase.eq(phase + 1)
-                    with m.If(phase == 0):
-                        m.d.sync += self.line.instruction.eq(word)
-                    with m.Elif(phase == 1):
-                        m.d.sync += self.line.left.eq(word)
-                    with m.Else():
-                        m.d.sync += phase.eq(0)
-                        store(self.store_line, self._design.lines)
-                with m.Case(*RUNS):
-                    with m.If(count == 0):
-                        m.d.sync += [extent.eq(word), address.eq(0)]
-                    with m.Elif(count == 1):
-                        m.d.sync += self.run.last_row.eq(word - 1)
-                        with m.If((word == 0) | (word > self._design.description.core_rows)):
-                            m.d.sync += is_outside.eq(1)
-                    with m.Else():
-                        store(self.store_scale, self._design.columns)
+            with m.If((command == Command.LOAD) & (phase == opening)):
+                place = PLACE(word)
+                m.d.sync += [address.eq(place.address), self.core.eq(place.core), phase.eq(filling)]
+                is_beyond = place.address[len(address) :].any()
+                m.d.sync += is_outside.eq(is_beyond | (place.core >= design.cluster_cores))
+            with m.Elif(command == Command.LOAD):
+                store(self.store_value, design.row_words)
+            with m.Elif(command.matches(*RUNS)), m.Switch(phase):
+                with m.Case(opening):
+                    m.d.sync += [extent.eq(word), phase.eq(spreading)]
+                with m.Case(spreading):
+                    m.d.sync += [spread.eq(word), self.core.eq(SPREAD(word).first)]
+                    m.d.sync += phase.eq(Mux(command == Command.MOMENTS, scaling, filling))
+                with m.Case(scaling):
+                    store(self.store_scale, design.columns)
+                    with m.If(address == last_column):
+                        m.d.sync += [address.eq(0), phase.eq(filling)]
+                with m.Case(filling):
+                    store(self.store_program, design.program_words)
 
-        with m.FSM():
-            with m.State("header"):
-                m.d.comb += packet.ready.eq(1)
-                first_line = HEADER(packet.p.word).argument
-                m.d.sync += [
-                    self.header.eq(packet.p.word),
-                    address.eq(Mux(first_line[len(address) :].any(), -1, first_line)),
-                    *(value.eq(0) for value in (count, phase, is_outside)),
-                ]
-                with m.If(packet.valid & packet.p.last):
-                    m.next = "check"
-                with m.Elif(packet.valid):
-                    m.next = "body"
-            with m.State("body"):
-                m.d.comb += packet.ready.eq(1)
-                with m.If(packet.valid):
-                    m.d.sync += [self.word.eq(packet.p.word), count.eq(count + ~count.all())]
-                    take_body(packet.p.word)
-                    with m.If(packet.p.last):
-                        m.next = "check"
+        def end_packet() -> None:
+            with m.If(packet.p.last & self.control.is_last):
+                m.next = "check"
+            with m.Elif(packet.p.last):
+                m.next = "control"
+
+        # The gate lets in no packet that is shorter than its envelope.
+        with m.FSM() as fsm:
+            with m.State("control"), m.If(packet.valid):
+                m.d.sync += self.control.eq(packet.p.word)
+                m.next = "session"
+            with m.State("session"), m.If(packet.valid):
+                m.d.sync += self.session.eq(packet.p.word)
+                with m.If(self.control.is_first):
+                    m.d.sync += [value.eq(0) for value in (address, phase, is_outside)]
+                m.next = "sequence"
+            with m.State("sequence"), m.If(packet.valid):
+                m.d.sync += self.sequence.eq(packet.p.word)
+                m.next = "body"
+                end_packet()
+            with m.State("body"), m.If(packet.valid):
+                m.d.sync += self.word.eq(packet.p.word)
+                take_body(packet.p.word)
+                end_packet()
             with m.State("check"):
                 m.next = "wait"
-            with m.State("wait"):
-                m.d.comb += self.waiting.eq(1)
-                with m.If(self.done):
-                    m.next = "header"
+            with m.State("wait"), m.If(self.done):
+                m.next = "control"
 
+        status = self._check(m, extent, spread, phase == filling, address != 0, is_outside)
         m.d.comb += [
-            self.line.right.eq(self.word),
-            self.status.eq(register(m, self._check(m, count, phase, extent, is_outside))),
-            self.run.last_line.eq(register(m, extent.lines - 1)),
-            self.run.last_column.eq(register(m, extent.columns - 1)),
+            packet.ready.eq(~fsm.ongoing("check") & ~fsm.ongoing("wait")),
+            self.waiting.eq(fsm.ongoing("wait")),
+            self.status.eq(register(m, status, "verdict")),
+            self.run.words.eq(address),
+            self.run.last_column.eq(last_column),
+            self.run.last_row.eq(register(m, extent.rows - 1, "last_row")),
+            self.run.planes.eq(extent.planes),
+            self.run.full.eq(spread.full),
+            self.run.rest.eq(spread.rest),
         ]
         return m
 
-    def _has_no_such_core(self) -> Value:
-        return self.header.argument >= self._design.cores
-
     def _check(
-        self, m: Module, count: Value, phase: Value, extent: Any, is_outside: Value
+        self,
+        m: Module,
+        extent: Any,
+        spread: Any,
+        is_filling: Value,
+        has_lines: Value,
+        is_outside: Value,
     ) -> Value:
-        design = self._design
-        bad_lines = (extent.lines == 0) | (extent.lines > design.lines)
-        bad_columns = (extent.columns == 0) | (extent.columns > design.columns)
-        bad_core = self._has_no_such_core()
-        rules = {  # the right length, and what else can be out of range
-            Command.HELLO: (count == 0, []),
-            Command.LOAD: (count != 0, []),
-            Command.ROWS: (count == 1, [bad_core, self.word > design.description.core_rows]),
-            Command.PROGRAM: (phase == 0, []),
-            Command.VALUES: (count == 2, [bad_lines, bad_core]),
-            Command.RANGES: (count == 2, [bad_lines, bad_columns]),
-            Command.MOMENTS: (count == extent.columns + 2, [bad_lines, bad_columns]),
-            Command.COUNTERS: (count == 0, []),
+        design, command = self._design, self.control.command
+        faults = [
+            is_outside,
+            (extent.rows == 0) | (extent.rows > design.description.core_rows),
+            (spread.first >= design.cluster_cores) | (spread.full > design.cluster_cores),
+            (spread.rest > extent.rows) | (spread.full == design.cluster_cores) & spread.rest.any(),
+            (command != Command.VALUES)
+            & ((extent.columns == 0) | (extent.columns > design.columns)),
+            extent.planes > wire.MAX_PLANES,
+        ]
+        rules = {  # the right length, and whether a size is out of range
+            (Command.PING,): (1, 0),
+            (Command.LOAD,): (is_filling, is_outside),
+            RUNS: (is_filling & has_lines, Cat(faults).any()),
         }
         status = Signal.like(self.status, init=Status.UNKNOWN_COMMAND)
-        with m.Switch(self.header.command):
-            for command, (has_length, faults) in rules.items():
-                with m.Case(command):
-                    sizes = Mux(Cat(is_outside, *faults).any(), Status.OUT_OF_RANGE, Status.OK)
+        with m.Switch(command):
+            for commands, (has_length, is_wrong) in rules.items():
+                with m.Case(*commands):
+                    sizes = Mux(is_wrong, Status.OUT_OF_RANGE, Status.OK)
                     m.d.comb += status.eq(Mux(has_length, sizes, Status.WRONG_LENGTH))
         return status

@@ -2,24 +2,41 @@
 
 from typing import Any
 
-from amaranth.hdl import Array, Cat, Const, Module, Mux, Signal, Value
-from amaranth.lib import data, stream, wiring
+from amaranth.hdl import Array, Cat, Module, Mux, Signal, Value
+from amaranth.lib import data, wiring
 from amaranth.lib.fifo import SyncFIFOBuffered
 from amaranth.lib.wiring import In, Out
 
 from madgp_golden import wire
+from madgp_golden.program import VARIABLE
 from madgp_golden.wire import Command, Status
-from madgp_hdl.chain import Chain, from_key
+from madgp_hdl.chain import EXTREMES, Chain, from_key
 from madgp_hdl.commands import RUNS, Decoder
+from madgp_hdl.convert import QUANTISE_CLOCKS
 from madgp_hdl.core import EXTREMES_CLOCKS
 from madgp_hdl.design import Design
-from madgp_hdl.layouts import PACKET_WORD
-from madgp_hdl.logic import Expression, delay, one_of, register
+from madgp_hdl.layouts import PACKET_WORD, PACKETS
+from madgp_hdl.logic import IN_BLOCKS, Expression, delay, one_of, register
 from madgp_hdl.moments import MomentUnit
+from madgp_hdl.packets import join, registered
 from madgp_hdl.ranges import RangeUnit
+from madgp_hdl.replies import Cutter
 from madgp_hdl.sequencer import Sequencer
 
-_SLACK = 16  # more than the registers between the chain's ends and the queue of replies
+_SLACK = 20  # more than the clocks from the chain's end to a scale, a sum or the queue of replies
+
+
+def reply_queue_words(design: Design) -> int:
+    return max(512, 1 << _reserve(design).bit_length())
+
+
+def _flight(design: Design) -> int:
+    """More than the clocks from a line's issue to the last of its effects but a level."""
+    return design.latency + design.cluster_cores + _SLACK
+
+
+def _reserve(design: Design) -> int:
+    return design.block_rows + _flight(design)
 
 
 class Controller(wiring.Component):
@@ -31,17 +48,17 @@ class Controller(wiring.Component):
 
     def __init__(self, design: Design) -> None:
         self._design = design
-        chain = Chain(design)
+        chain = self._chain = Chain(design)
         self._decoder, self._sequencer = Decoder(design), Sequencer(design)
         self._ranges, self._moments = RangeUnit(design), MomentUnit(design)
         super().__init__(
             {
-                "commands": In(stream.Signature(PACKET_WORD)),
-                "replies": Out(stream.Signature(PACKET_WORD)),
+                "index": In(wire.CONTROL["cluster"]),
+                "commands": In(PACKETS),
+                "replies": Out(PACKETS),
                 "busy": Out(1),
                 "control": Out(chain.control),
-                "retire": In(chain.retire),
-                "extremes": In(chain.extremes),
+                "extremes": In(EXTREMES),
                 "products": In(chain.products),
             }
         )
@@ -51,151 +68,153 @@ class Controller(wiring.Component):
         design = self._design
         m.submodules.decoder = decoder = self._decoder
         m.submodules.sequencer = sequencer = self._sequencer
-        m.submodules.ranges = ranges = self._ranges
-        m.submodules.moments = moments = self._moments
-        m.submodules.command_queue = arriving = SyncFIFOBuffered(width=PACKET_WORD.size, depth=5)
-        wiring.connect(m, wiring.flipped(self.commands), arriving.w_stream)
-        wiring.connect(m, arriving.r_stream, decoder.commands)
-
-        flight = design.latency + design.cores + _SLACK
-        reserve = design.block_rows + flight
+        m.submodules.range_unit = ranges = self._ranges
+        m.submodules.moment_unit = moments = self._moments
+        m.submodules.cutter = cutter = Cutter()
         m.submodules.reply_queue = leaving = SyncFIFOBuffered(
-            width=PACKET_WORD.size, depth=1 + max(512, 1 << reserve.bit_length())
+            width=PACKET_WORD.size, depth=1 + reply_queue_words(design)
         )
-        wiring.connect(m, leaving.r_stream, wiring.flipped(self.replies))
-        has_room = register(m, leaving.level < leaving.depth - reserve)
+        join(m, self.commands, decoder.commands)
+        join(m, registered(m, "queued", leaving.r_stream), cutter.replies)
+        join(m, registered(m, "cut", cutter.packets), self.replies)
+        has_room = register(m, leaving.level < leaving.depth - _reserve(design))
 
-        command = decoder.header.command
-        asks = {c: register(m, command == c) for c in Command}
-        session = Signal(wire.TRAILER["session"])
-        counters = Signal(data.ArrayLayout(64, len(wire.Counters._fields)))
-        index = Signal(range(max(2 * design.columns, wire.DESCRIPTION_WORDS)))
-        last_index = Signal.like(index)
-        timer = Signal(range(flight + 1), init=flight)
-        stores_rows, lists, ends = Signal(), Signal(), Signal()
+        command = decoder.control.command
+        wants_ranges = register(m, command.matches(Command.RANGES, Command.MEASURE))
+        wants_sums = register(m, command.matches(Command.MOMENTS, Command.MEASURE))
+        wants_values = register(m, command == Command.VALUES)
+        column = Signal(self._chain.column)
+        third = Signal(range(3))
+        flush = _flight(design) + self._chain.hold_clocks
+        timer = Signal(range(flush + 1), init=flush)
+        opens = Signal()
+        lists = Signal()
+        ends = Signal()
 
-        def after(clocks: Expression, state: str) -> None:
+        def after_timer(state: str) -> None:
             m.d.sync += timer.eq(timer - 1)
             with m.If(timer == 0):
-                m.d.sync += timer.eq(clocks)
                 m.next = state
+
+        def next_third() -> Value:
+            m.d.sync += third.eq(Mux(third == 2, 0, third + 1))
+            return third == 2
 
         with m.FSM() as fsm:
             with m.State("flush"):  # what a reset left in the pipelines
-                after(0, "idle")
+                after_timer("idle")
             with m.State("idle"):
-                m.d.sync += [index.eq(0), timer.eq(flight)]
-                with m.If(decoder.waiting & (decoder.status != Status.OK)):
-                    m.next = "end"
-                with m.Elif(decoder.waiting):
-                    m.next = "begin"
-            with m.State("begin"), m.Switch(command):
-                with m.Case(Command.HELLO):
-                    m.d.sync += [session.eq(decoder.header.argument), counters.eq(0)]
-                    m.d.sync += last_index.eq(wire.DESCRIPTION_WORDS - 1)
-                    m.next = "list"
-                with m.Case(Command.COUNTERS):
-                    m.d.sync += last_index.eq(len(counters.as_value()) // 32 - 1)
-                    m.next = "list"
-                with m.Case(*RUNS):
-                    m.d.comb += sequencer.start.eq(1)
-                    m.d.sync += last_index.eq(Cat(1, decoder.run.last_column))
-                    m.next = "run"
-                with m.Default():
-                    m.d.comb += stores_rows.eq(asks[Command.ROWS])
-                    m.next = "end"
-            with m.State("run"), m.If(~sequencer.busy & ~moments.busy):
-                after(_SLACK, "answer")
-            with m.State("answer"):
-                with m.If(asks[Command.RANGES]):
-                    m.next = "list"
-                with m.Elif(asks[Command.MOMENTS]):
-                    m.next = "sums"
+                with m.If(decoder.waiting & (decoder.control.cluster == self.index)):
+                    m.next = "open"
                 with m.Else():
-                    m.next = "end"
-            with m.State("list"), m.If(has_room):
-                m.d.comb += lists.eq(1)
-                m.d.sync += index.eq(index + 1)
-                with m.If(index == last_index):
-                    m.next = "end"
+                    m.d.comb += decoder.done.eq(1)
+            with m.State("open"), m.If(has_room):
+                m.d.comb += opens.eq(1)
+                with m.If(next_third()):
+                    m.next = "begin"
+            with m.State("begin"):
+                settling = design.cluster_cores + _SLACK
+                m.d.sync += [column.eq(0), timer.eq(Mux(wants_sums, settling, _flight(design)))]
+                m.next = "end"
+                with m.If((decoder.status == Status.OK) & command.matches(*RUNS)):
+                    m.d.comb += sequencer.start.eq(1)
+                    m.next = "run"
+            with m.State("run"), m.If(~sequencer.busy & ~moments.busy):
+                after_timer("list")
+            with m.State("list"):
+                with m.If(~wants_ranges):
+                    m.next = "sums"
+                with m.Elif(has_room):
+                    m.d.comb += lists.eq(1)
+                    with m.If(next_third()):
+                        m.d.sync += column.eq(column + 1)
+                        with m.If(column == decoder.run.last_column):
+                            m.next = "sums"
             with m.State("sums"):
-                m.d.comb += moments.send.eq(has_room)
-                with m.If(moments.sent):
+                m.d.comb += moments.send.eq(wants_sums & has_room)
+                m.d.sync += timer.eq(1)
+                with m.If(~wants_sums | moments.sent):
                     m.next = "settle"
             with m.State("settle"):
-                after(0, "end")
+                after_timer("end")
             with m.State("end"), m.If(has_room):
                 m.d.comb += [ends.eq(1), decoder.done.eq(1)]
                 m.next = "idle"
         runs = fsm.ongoing("run")
-        m.d.comb += self.busy.eq(register(m, ~fsm.ongoing("idle") | decoder.waiting))
+        m.d.sync += self.busy.eq(~fsm.ongoing("idle") | decoder.waiting | self.replies.valid)
 
-        self._drive_cores(m, asks[Command.VALUES], stores_rows)
-        retire = delay(m, self.retire, EXTREMES_CLOCKS - 1)
+        # The accelerator registers `control` before the first core.
+        to_end = 1 + design.cluster_cores + EXTREMES_CLOCKS
+        is_value = sequencer.mark.emits & (sequencer.retire.limit > decoder.core) & wants_values
+        gives_value = delay(m, is_value, to_end, "is_value")
         m.d.comb += [
-            sequencer.may_begin_line.eq(has_room | ~asks[Command.VALUES]),
-            sequencer.whole_slices.eq(asks[Command.MOMENTS]),
-            moments.enable.eq(runs & asks[Command.MOMENTS]),
-            ranges.retire.eq(retire),
+            sequencer.ranges.eq(wants_ranges),
+            sequencer.sums.eq(wants_sums),
+            sequencer.may_begin_line.eq(has_room | ~wants_values),
+            moments.enable.eq(runs & wants_sums),
+            ranges.mark.eq(delay(m, sequencer.mark, to_end)),
             ranges.extremes.eq(self.extremes),
-            ranges.asking.eq(lists),
-            ranges.asked.eq(index[1:]),
+            ranges.wants_keys.eq(lists),
+            ranges.asked.eq(Mux(lists, column, self._drive_cores(m))),
         ]
 
-        clocks, operations = counters[0], counters[1]
-        with m.If(register(m, runs & ~sequencer.held)):
-            m.d.sync += clocks.eq(clocks + 1)
-        with m.If(register(m, runs)):
-            m.d.sync += operations.eq(operations + self.extremes.count)
-
-        gives_value = register(m, runs & asks[Command.VALUES] & retire.emit)
-        listed, place, ended = (register(m, value) for value in (lists, index, ends))
-        description = Array(Const(word, 32) for word in design.description.encode().tolist())
-        trailer = register(m, Cat(decoder.status, decoder.header.tag, session))
+        opened, listed, place, ended = (register(m, v) for v in (opens, lists, third, ends))
+        facts = [from_key(ranges.keys.low), from_key(ranges.keys.high), ranges.scale.as_value()]
         sources: list[tuple[Value, Expression]] = [
-            (gives_value & self.extremes.count.any(), from_key(self.extremes.low)),
-            (listed & asks[Command.RANGES], from_key(Mux(place[0], ranges.high, ranges.low))),
-            (listed & asks[Command.HELLO], description[place[:4]]),
-            (listed & asks[Command.COUNTERS], counters.as_value().word_select(place[:2], 32)),
+            (opened, Array([decoder.session, decoder.sequence, decoder.status])[place]),
+            (gives_value, from_key(self.extremes.low)),
+            (listed, Array(facts)[place]),
             (moments.word_valid, moments.word),
-            (ended, trailer),
         ]
         writes = Signal()
-        m.d.sync += writes.eq(Cat(valid for valid, _ in sources).any() & ~fsm.ongoing("flush"))
+        is_word = Cat(ended, *(valid for valid, _ in sources)).any()
+        m.d.sync += writes.eq(is_word & ~fsm.ongoing("flush"))
         m.d.comb += [
-            leaving.w_data.eq(register(m, Cat(one_of(sources), ended))),
+            leaving.w_data.eq(register(m, Cat(one_of(sources), ended), "reply_word")),
             leaving.w_en.eq(writes),
         ]
         return m
 
-    def _drive_cores(self, m: Module, alone: Value, stores_rows: Value) -> None:
+    def _drive_cores(self, m: Module) -> Value:
+        """Returns the column whose scale they need on the next clock."""
         decoder, sequencer, moments = self._decoder, self._sequencer, self._moments
-        control = Signal.like(self.control)
+        chain, ranges, mark = self._chain, self._ranges, self._sequencer.mark
+        layout = data.StructLayout({"level": chain.level, "ends_block": 1})
+        coming = Signal(layout)
+        slot = sequencer.retire.slot
+        held = register(m, delay(m, coming, chain.hold_clocks - 1, style=IN_BLOCKS))
+        quantised = delay(m, held, 1 + QUANTISE_CLOCKS)
+        control = Signal(self.control.shape())
         m.d.comb += [
+            coming.level.valid.eq(mark.emits & mark.sums),
+            coming.level.lane.eq(chain.lane_of(slot)),
+            coming.level.address.eq(Cat(chain.slice_of(slot), mark.half, mark.column)),
+            coming.ends_block.eq(mark.ends & mark.is_last & mark.sums),
             sequencer.address.eq(decoder.address),
-            sequencer.new_line.eq(decoder.line),
-            sequencer.store_line.eq(decoder.store_line),
-            sequencer.new_scale.eq(decoder.word),
-            sequencer.store_scale.eq(decoder.store_scale),
+            sequencer.word.eq(decoder.word),
+            sequencer.stores.eq(decoder.store_program),
             sequencer.run.eq(decoder.run),
             sequencer.may_begin_block.eq(moments.has_room),
+            ranges.address.eq(decoder.address),
+            ranges.given.eq(decoder.word),
+            ranges.stores.eq(decoder.store_scale),
             moments.last_column.eq(decoder.run.last_column),
+            moments.planes.eq(decoder.run.planes),
             moments.block_begun.eq(sequencer.block_begun),
-            moments.block_ended.eq(sequencer.block_ended),
-            moments.row.eq(sequencer.retire.row),
+            moments.block_ended.eq(quantised.ends_block),
+            moments.last_level.eq(quantised.level.address),
             moments.products.eq(self.products),
-            control.core.eq(decoder.header.argument),
-            control.alone.eq(alone),
-            control.store.value.eq(decoder.store_value),
-            control.store.rows.eq(stores_rows),
+            control.core.eq(decoder.core),
+            control.stores.eq(decoder.store_value),
             control.issue.eq(sequencer.issue),
             control.retire.eq(sequencer.retire),
-            control.scale.eq(sequencer.scale),
+            control.scale.eq(ranges.scale),
+            control.level.eq(quantised.level),
             control.scan.eq(moments.scan),
-            self.control.eq(register(m, control)),
+            self.control.eq(register(m, control, "to_cores")),
         ]
-        with m.If(decoder.store_value | stores_rows):
-            m.d.comb += [
-                control.issue.left.word.eq(decoder.address),
-                control.issue.right.word.eq(decoder.word),
-            ]
+        place, value, _ = control.issue.operands
+        with m.If(decoder.store_value):
+            m.d.comb += [place.word.eq(decoder.address), place.kind.eq(VARIABLE)]
+            m.d.comb += value.word.eq(decoder.word)
+        return held.level.address.column

@@ -29,8 +29,8 @@ def to_fixed(m: Module, word: Value, bias: Value) -> Value:
     x = FLOAT(word)
     distance = as_signal(m, bias - x.exponent)
     size = register(m, (Cat(Const(0, 31), x.fraction, 1) >> distance[:6])[:32])
-    is_outside, sign = register(m, distance[6:].any()), register(m, x.sign)
-    return register(m, Mux(is_outside, 0, (Mux(sign, ~size, size) + sign)[:32]))
+    is_outside, sign = register(m, distance[6:].any(), "is_outside"), register(m, x.sign, "sign")
+    return register(m, Mux(is_outside, 0, (Mux(sign, ~size, size) + sign)[:32]), "fixed")
 
 
 def float_bias(width: int, fraction_bits: int) -> int:
@@ -42,9 +42,10 @@ def to_float(m: Module, integer: Value, bias: Value) -> Value:
     """`floats.to_float` of all the bits of `integer`, given its `float_bias`."""
     width, sign = len(integer), integer[-1]
     size = as_signal(m, (Mux(sign, ~integer, integer) + sign)[:width])
-    size, zeros, sign, bias = (register(m, v) for v in (size, leading_zeros(size), sign, bias))
+    stage = {"size": size, "zeros": leading_zeros(size), "sign": sign, "bias": bias}
+    size, zeros, sign, bias = (register(m, value, name) for name, value in stage.items())
     fraction = Cat(Const(0, FRACTION_BITS + 1 - width), (size << zeros)[: width - 1])
-    return register(m, Cat(fraction, Mux(size.any(), (bias - zeros)[:8], 0), sign))
+    return register(m, Cat(fraction, Mux(size.any(), (bias - zeros)[:8], 0), sign), "floated")
 
 
 def finish(word: Value) -> Value:
@@ -67,4 +68,4 @@ def quantise(m: Module, word: Value, scale: Expression, is_row: Value) -> Value:
     sign, minus_offset, is_row = (delay(m, v, 2) for v in (x.sign, scale.minus_offset, is_row))
     size, carry = shifted[2:], rounds_up(shifted[2], shifted[1], shifted[0]) ^ sign
     level = Cat(carry, Mux(sign, ~size, size)) + Cat(1, minus_offset)
-    return register(m, Mux(is_row, level[1 : moments.BITS + 1], 0))
+    return register(m, Mux(is_row, level[1 : moments.BITS + 1], 0), "level")

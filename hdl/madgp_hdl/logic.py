@@ -3,8 +3,9 @@
 Pipeline registers have no reset: whatever they hold drains out before it is trusted.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import reduce
+from itertools import chain, count
 from operator import or_
 from typing import Any
 
@@ -19,36 +20,72 @@ Expression = Any
 
 FLOAT = data.StructLayout({"fraction": FRACTION_BITS, "exponent": 8, "sign": 1})
 IN_LUTS = {"ram_style": "distributed"}
+IN_BLOCKS = {"ram_style": "block"}
 UNCHECKED = "no_rw_check"
 SHORTEST_RAM_DELAY = 5
 
 
-def as_signal(m: Module, value: Expression) -> Expression:
+def as_signal(m: Module, value: Expression, name: str | None = None) -> Expression:
     """`value` as a signal, so that its logic is built once however often it is used."""
-    signal = Signal(value.shape(), src_loc_at=1)
+    signal = Signal(value.shape(), name=name, src_loc_at=1)
     m.d.comb += signal.eq(value)
     return signal
 
 
-def register(m: Module, value: Expression) -> Expression:
-    """`value`, one clock later."""
-    signal = Signal(value.shape(), reset_less=True, src_loc_at=1)
+def name_of(value: Expression) -> str:
+    """That of the first signal in `value`."""
+    waiting = [Value.cast(value)]
+    while waiting:
+        first = waiting.pop()
+        if isinstance(first, Signal):
+            return str(first.name)
+        inner = [getattr(first, key) for key in ("test", "value") if hasattr(first, key)]
+        inner += [*getattr(first, "operands", ()), *getattr(first, "parts", ())]
+        waiting += [part for part in reversed(inner) if isinstance(part, Value)]
+    return "constant"
+
+
+def register(m: Module, value: Expression, name: str | None = None) -> Expression:
+    """`value`, one clock later. By default it is named as its variable, or else after its input."""
+    signal = Signal(value.shape(), name=name, reset_less=True, src_loc_at=1)
+    if Value.cast(signal).name.startswith("$"):
+        Value.cast(signal).name = f"{name_of(value)}_q"
     m.d.sync += signal.eq(value)
     return signal
 
 
-def delay(m: Module, value: Expression, clocks: int) -> Expression:
-    """`value`, some clocks later. A long delay is a ring in RAM, cheaper than registers."""
+def named(m: Module, name: str, part: Any) -> Any:
+    """Add a submodule. If the name is taken, it gets a number."""
+    names = chain([name], (f"{name}_{number}" for number in count(2)))
+    m.submodules[next(free for free in names if not hasattr(m.submodules, free))] = part
+    return part
+
+
+def delay(
+    m: Module,
+    value: Expression,
+    clocks: int,
+    name: str | None = None,
+    style: Mapping[str, str] = IN_LUTS,
+    places: dict[int, Value] | None = None,
+) -> Expression:
+    """`value`, some clocks later. A long delay is a ring in RAM, cheaper than registers.
+
+    Rings that are given the same `places` share a counter for each length.
+    """
+    name = name or name_of(value)
     if clocks < SHORTEST_RAM_DELAY:
-        for _ in range(clocks):
-            value = register(m, value)
+        for clock in range(clocks):
+            value = register(m, value, f"{name}_d{clock + 1}")
         return value
-    ring = Memory(shape=value.shape(), depth=clocks - 1, init=[], attrs=IN_LUTS)
-    m.submodules += ring
-    place = Signal(range(ring.depth))
-    m.d.sync += place.eq(Mux(place == ring.depth - 1, 0, place + 1))
-    write(m, ring, place, value, 1)
-    return read(m, ring, place)
+    ring = Memory(shape=value.shape(), depth=clocks - 1, init=[], attrs=style)
+    named(m, f"{name}_ring", ring)
+    places = {} if places is None else places
+    if clocks not in places:
+        place = places[clocks] = Signal(range(ring.depth), name=f"{name}_place")
+        m.d.sync += place.eq(Mux(place == ring.depth - 1, 0, place + 1))
+    write(m, ring, places[clocks], value, 1)
+    return read(m, ring, places[clocks], name=f"{name}_d{clocks}")
 
 
 def block_ram(m: Module, name: str, shape: Any, depth: int) -> Memory:
@@ -60,10 +97,13 @@ def block_ram(m: Module, name: str, shape: Any, depth: int) -> Memory:
     return memory
 
 
-def read(m: Module, memory: Memory, address: Expression, domain: str = "sync") -> Expression:
+def read(
+    m: Module, memory: Memory, address: Expression, domain: str = "sync", name: str | None = None
+) -> Expression:
     """A new read port's data: a clock after its address, or at once in the "comb" domain."""
     port = memory.read_port(domain=domain)
     m.d.comb += port.addr.eq(address)
+    Value.cast(port.data).name = name or f"at_{name_of(address)}"
     return port.data
 
 

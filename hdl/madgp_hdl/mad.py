@@ -1,4 +1,4 @@
-"""The MAD in soft logic: `madgp_golden.floats.mad`, on four 18×18 multipliers."""
+"""The MAD in soft logic: `madgp_golden.floats.mad`, on three 18×18 multipliers."""
 
 from typing import Any, ClassVar
 
@@ -26,6 +26,12 @@ def flushed(x: Expression) -> Expression:
     return FLOAT(Cat(Mux(x.exponent.any(), x.fraction, 0), x.exponent, x.sign))
 
 
+def _product_in_logic(a: Value, b: Value) -> Value:
+    """Written as a sum, or synthesis would spend a whole multiplier on a few bits."""
+    total: Value = sum(Mux(bit, a, 0) << place for place, bit in enumerate(b))
+    return total[: len(a) + len(b)]
+
+
 class Mad(wiring.Component):
     """Any MAD: `result` is a·b + c after `latency` clocks, and new operands come on every clock."""
 
@@ -45,21 +51,25 @@ class SoftMad(Mad):
 
     latency = STAGES
     is_deep = False
+    multipliers = 3  # a fourth saves the logic of the smallest partial product
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
         product = self._multiply(m)
         addend = self.c
         for stage in (1, 2):
-            (addend,) = self._end(m, stage, addend)
+            (addend,) = self._end(m, stage, addend=addend)
         (addend,) = self._split(m, addend)
-        m.d.comb += self.result.eq(self._add(m, *self._end(m, 3, product, flushed(addend))))
+        m.d.comb += self.result.eq(
+            self._add(m, *self._end(m, 3, product=product, addend=flushed(addend)))
+        )
         return m
 
-    def _end(self, m: Module, stage: int, *values: Expression) -> list[Expression]:
+    def _end(self, m: Module, stage: int, **values: Expression) -> list[Expression]:
         """The values that a stage hands to the next."""
         is_clocked = stage * self.latency // STAGES > (stage - 1) * self.latency // STAGES
-        return [(register if is_clocked else as_signal)(m, value) for value in values]
+        hand = register if is_clocked else as_signal
+        return [hand(m, value, f"stage{stage}_{name}") for name, value in values.items()]
 
     def _split(self, m: Module, *values: Expression) -> list[Expression]:
         """Where a deep MAD has one more register."""
@@ -73,13 +83,13 @@ class SoftMad(Mad):
         low, cross, other_cross, high, exponent, is_zero, sign = self._end(
             m,
             1,
-            a_low * b_low,
-            a_low * b_high,
-            a_high * b_low,
-            a_high * b_high,
-            a.exponent + b.exponent,
-            (a.exponent == 0) | (b.exponent == 0),
-            a.sign ^ b.sign,
+            low=a_low * b_low,
+            cross=a_low * b_high,
+            other_cross=a_high * b_low,
+            high=a_high * b_high if self.multipliers == 4 else _product_in_logic(a_high, b_high),
+            exponent=a.exponent + b.exponent,
+            is_zero=(a.exponent == 0) | (b.exponent == 0),
+            sign=a.sign ^ b.sign,
         )
 
         upper = as_signal(m, Cat(low[_LOW_BITS:], high) + (cross + other_cross))
@@ -90,7 +100,13 @@ class SoftMad(Mad):
     ) -> Expression:
         """From the product of the significands, and the sum of the exponent fields."""
         top, sticky, exponent, is_zero, sign = self._end(
-            m, 2, exact[22:], exact[:22].any(), exponent - BIAS, is_zero, sign
+            m,
+            2,
+            top=exact[22:],
+            sticky=exact[:22].any(),
+            exponent=exponent - BIAS,
+            is_zero=is_zero,
+            sign=sign,
         )
 
         is_large = top[-1]
@@ -107,11 +123,11 @@ class SoftMad(Mad):
         large, small, distance, subtracts, zero_sign = self._end(
             m,
             4,
-            FLOAT(Mux(swap, c, p)),
-            Mux(swap, Cat(p.fraction, p.exponent.any()), Cat(c.fraction, c.exponent.any())),
-            Mux(swap, (c.exponent - p.exponent)[:8], (p.exponent - c.exponent)[:8]),
-            p.sign ^ c.sign,
-            p.sign & c.sign,
+            large=FLOAT(Mux(swap, c, p)),
+            small=Mux(swap, Cat(p.fraction, p.exponent.any()), Cat(c.fraction, c.exponent.any())),
+            distance=Mux(swap, (c.exponent - p.exponent)[:8], (p.exponent - c.exponent)[:8]),
+            subtracts=p.sign ^ c.sign,
+            zero_sign=p.sign & c.sign,
         )
 
         # Two guard bits and a sticky one are enough to round any sum.
@@ -120,33 +136,39 @@ class SoftMad(Mad):
         large, addend, is_normal, subtracts, zero_sign = self._end(
             m,
             5,
-            large,
-            Mux(subtracts, ~aligned, aligned),
-            large.exponent.any(),
-            subtracts,
-            zero_sign,
+            large=large,
+            aligned=Mux(subtracts, ~aligned, aligned),
+            is_normal=large.exponent.any(),
+            subtracts=subtracts,
+            zero_sign=zero_sign,
         )
 
         augend = Cat(subtracts, Const(0, 3), large.fraction, is_normal)
         total = as_signal(m, (augend + Cat(subtracts, addend, subtracts))[1:29])
         total, large, zero_sign = self._split(m, total, large, zero_sign)
         total, zeros, exponent, sign, zero_sign = self._end(
-            m, 6, total, leading_zeros(total), large.exponent, large.sign, zero_sign
+            m,
+            6,
+            total=total,
+            zeros=leading_zeros(total),
+            exponent=large.exponent,
+            sign=large.sign,
+            zero_sign=zero_sign,
         )
 
         normal, exponent, is_infinite, sign = self._end(
             m,
             7,
-            (total << zeros)[:28],
-            (exponent + 1) - zeros,
-            exponent.all(),
-            Mux(total.any(), sign, zero_sign),
+            normal=(total << zeros)[:28],
+            exponent=(exponent + 1) - zeros,
+            is_infinite=exponent.all(),
+            sign=Mux(total.any(), sign, zero_sign),
         )
 
         up = rounds_up(normal[4], normal[3], normal[:3].any())
         rounded = as_signal(m, Cat(normal[4:-1], exponent) + up)
         packed = self._pack(m, *self._split(m, sign, rounded, ~normal[-1], is_infinite))
-        return self._end(m, 8, packed)[0]
+        return self._end(m, 8, result=packed)[0]
 
     @staticmethod
     def _pack(

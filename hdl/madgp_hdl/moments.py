@@ -5,11 +5,11 @@ from typing import Any
 from amaranth.hdl import Array, Cat, Module, Mux, Signal, Value, signed
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
+from amaranth.utils import exact_log2
 
 from madgp_golden import wire
 from madgp_golden.moments import GROUPS, pair_index
 from madgp_hdl.chain import GROUP_BITS, Chain
-from madgp_hdl.convert import QUANTISE_CLOCKS
 from madgp_hdl.core import PRODUCTS_CLOCKS
 from madgp_hdl.design import Design
 from madgp_hdl.logic import Expression, block_ram, delay, read, register, write
@@ -34,7 +34,8 @@ class MomentUnit(wiring.Component):
                 "last_column": In(chain.column),
                 "block_begun": In(1),
                 "block_ended": In(1),
-                "row": In(chain.row),  # with `block_ended`, the block's last
+                "last_level": In(chain.level_address),  # with `block_ended`
+                "planes": In(wire.EXTENT["planes"]),
                 "has_room": Out(1),  # for another block
                 "busy": Out(1),
                 "scan": Out(chain.scan),
@@ -50,18 +51,21 @@ class MomentUnit(wiring.Component):
         m = Module()
         last_pair = Signal(range(self._pairs))
         # The accelerator registers `scan` before the first core.
-        travel = 1 + self._design.cores + PRODUCTS_CLOCKS
-        target = delay(m, self._scan(m, last_pair), travel - _READ_CLOCKS)
+        travel = 1 + self._design.cluster_cores + PRODUCTS_CLOCKS
+        target = delay(m, self._scan(m, last_pair), travel - _READ_CLOCKS, "target")
 
-        address, total = Signal(range(self._pairs * GROUPS)), Signal(signed(wire.SUM_BITS))
+        address = Signal(range(self._pairs * GROUPS))
+        total = Signal(signed(wire.SUM_BITS))
         m.d.comb += address.eq(Mux(target.valid, target.address, self._send(m, last_pair, total)))
-        target = delay(m, target, _READ_CLOCKS)
+        target = delay(m, target, _READ_CLOCKS, "read_target")
         new_total = register(m, Mux(target.is_fresh, 0, total) + self.products)
         target = register(m, target)
         # A memory for each byte is deep and narrow, so no slow multiplexer follows its blocks.
         for index in range(wire.SUM_BITS // 8):
             sums = block_ram(m, f"sums{index}", 8, self._pairs * GROUPS)
-            m.d.comb += total.word_select(index, 8).eq(register(m, read(m, sums, address)))
+            m.d.comb += total.word_select(index, 8).eq(
+                register(m, read(m, sums, address), f"byte{index}")
+            )
             write(m, sums, target.address, new_total.word_select(index, 8), target.valid)
         return m
 
@@ -70,16 +74,16 @@ class MomentUnit(wiring.Component):
         chain = self._chain
         is_full = Array(Signal(name=f"is_full{half}") for half in range(2))
         last_slices = Array(Signal(chain.slice, name=f"last_slice{half}") for half in range(2))
-        ended, row = (delay(m, value, QUANTISE_CLOCKS) for value in (self.block_ended, self.row))
-        with m.If(ended):
-            m.d.sync += [
-                is_full[chain.half_of(row)].eq(1),
-                last_slices[chain.half_of(row)].eq(chain.slice_of(row)),
-            ]
+        with m.If(self.block_ended):
+            half, last_slice = self.last_level.half, self.last_level.slice
+            m.d.sync += [is_full[half].eq(1), last_slices[half].eq(last_slice)]
 
-        address, pair = Signal(chain.level_address), Signal.like(last_pair)
-        first_column, is_first_block = Signal(chain.column), Signal()
-        scans, finishes = is_full[address.half], Signal()
+        address = Signal(chain.level_address)
+        pair = Signal(len(last_pair))
+        first_column = Signal(chain.column)
+        is_first_block = Signal()
+        scans = is_full[address.half]
+        finishes = Signal()
 
         def begin_slice(index: Expression) -> None:
             m.d.sync += [
@@ -124,19 +128,22 @@ class MomentUnit(wiring.Component):
         return layout(Cat(scans, is_fresh, address.slice[:GROUP_BITS], pair))
 
     def _send(self, m: Module, last_pair: Value, total: Value) -> Value:
-        """Make three words of every two sums. Returns the address of the sum to read."""
-        couple = Signal(GROUP_BITS - 1 + len(last_pair))
-        third = Signal(range(3))
+        """Give the words of `wire.encode_sums`. Returns the address of the sum to read."""
+        pair = Signal(len(last_pair))
+        step = Signal(range(GROUPS + wire.MAX_PLANES))
+        last_step = register(m, GROUPS - 1 + self.planes)
         with m.If(self.send):
-            m.d.sync += third.eq(third + 1)
-            with m.If(third == 2):
-                m.d.comb += self.sent.eq(couple == Cat([1] * (GROUP_BITS - 1), last_pair))
-                m.d.sync += [third.eq(0), couple.eq(Mux(self.sent, 0, couple + 1))]
+            m.d.sync += step.eq(step + 1)
+            with m.If(step == last_step):
+                m.d.comb += self.sent.eq(pair == last_pair)
+                m.d.sync += [step.eq(0), pair.eq(Mux(self.sent, 0, pair + 1))]
 
-        sends, part = (delay(m, value, _READ_CLOCKS) for value in (self.send, third))
-        left_over = Signal(wire.SUM_BITS - 32)
-        with m.If(sends):
-            m.d.sync += left_over.eq(total[32:])
-        words = Array([total[:32], Cat(left_over, total)[:32], total[-32:]])
-        m.d.comb += [self.word.eq(words[part]), self.word_valid.eq(sends)]
-        return Cat(third != 0, couple)
+        sends, part = (delay(m, value, _READ_CLOCKS) for value in (self.send, step))
+        planes = [Signal(32, name=f"plane{i}", reset_less=True) for i in range(wire.MAX_PLANES)]
+        with m.If(sends & (part < GROUPS)):
+            for index, plane in enumerate(planes):
+                bits = total[32:].word_select(index, wire.PLANE_BITS)
+                m.d.sync += plane.eq(Cat(plane[wire.PLANE_BITS :], bits))
+        high = Array(planes)[part[: exact_log2(wire.MAX_PLANES)]]
+        m.d.comb += [self.word.eq(Mux(part < GROUPS, total[:32], high)), self.word_valid.eq(sends)]
+        return Cat(step[:GROUP_BITS], pair)

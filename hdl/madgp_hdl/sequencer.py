@@ -6,32 +6,40 @@ from amaranth.hdl import Cat, Module, Mux, Signal, Value
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
-from madgp_golden.moments import GROUPS
-from madgp_golden.program import REGISTER, VARIABLE
+from madgp_golden import wire
+from madgp_golden.program import CENTRED, KEEP, REGISTER, VARIABLE
 from madgp_hdl.chain import Chain
 from madgp_hdl.design import STRIDE_ROWS, Design
-from madgp_hdl.layouts import LINE, SCALE
-from madgp_hdl.logic import Expression, block_ram, delay, read, register, write
+from madgp_hdl.lines import LINE, LineReader
+from madgp_hdl.logic import Expression, delay, register
 
 
 def run_layout(design: Design) -> data.StructLayout:
     """What the command in progress asks for."""
+    chain = Chain(design)
     return data.StructLayout(
         {
-            "last_line": range(design.lines),
-            "last_column": range(design.columns),
-            "last_row": Chain(design).row,
+            "words": range(design.program_words + 1),
+            "last_column": chain.column,
+            "last_row": chain.row,
+            "planes": wire.EXTENT["planes"],
+            "full": chain.core,
+            "rest": chain.row,
         }
     )
 
 
+def mark_layout(design: Design) -> data.StructLayout:
+    """What the controller needs to know of one row's result of one line."""
+    flags = ("emits", "ranges", "sums", "is_centred", "is_first_block", "half", "ends", "is_last")
+    return data.StructLayout({"column": Chain(design).column} | dict.fromkeys(flags, 1))
+
+
 class Sequencer(wiring.Component):
-    """A line takes one clock a row, and none is lost between lines.
+    """A line takes one clock a row, or the latency if that is longer.
 
-    In a last block with fewer rows than the latency, a line that reads a register has to wait.
-
-    `block_begun` and `block_ended` pulse when a block's first line is issued, and with the `retire`
-    of its last result.
+    A run that both `ranges` and `sums` does so in one pass if its rows make one block. Otherwise
+    it takes two, since no level is known until the last block has given its range.
     """
 
     def __init__(self, design: Design) -> None:
@@ -39,108 +47,115 @@ class Sequencer(wiring.Component):
         chain = self._chain = Chain(design)
         super().__init__(
             {
-                "address": In(range(design.lines)),
-                "new_line": In(LINE),
-                "store_line": In(1),
-                "new_scale": In(SCALE),
-                "store_scale": In(1),
+                "address": In(range(design.program_words)),
+                "word": In(32),
+                "stores": In(1),
                 "run": In(run_layout(design)),
-                "whole_slices": In(1),
+                "ranges": In(1),
+                "sums": In(1),
                 "start": In(1),
                 "may_begin_block": In(1),
                 "may_begin_line": In(1),
                 "busy": Out(1),
-                "held": Out(1),  # by `may_begin_line`
-                "block_begun": Out(1),
-                "block_ended": Out(1),
+                "block_begun": Out(1),  # one that is to be summed
                 "issue": Out(chain.issue),
                 "retire": Out(chain.retire),
-                "scale": Out(SCALE),
+                "mark": Out(mark_layout(design)),  # with `retire`
             }
         )
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
         design, chain, run = self._design, self._chain, self.run
-        program = block_ram(m, "program", LINE, design.lines)
-        scales = block_ram(m, "scales", SCALE, design.columns)
-        write(m, program, self.address, self.new_line, self.store_line)
-        write(m, scales, self.address, self.new_scale, self.store_scale)
-
-        # A line lasts for at least `GROUPS` clocks, so the next is always fetched in time.
-        next_address = Signal.like(self.address)
-        fetched = register(m, read(m, program, next_address))
-        line, is_last_line = Signal(LINE, reset_less=True), Signal()
+        m.submodules.reader = reader = LineReader(design.program_words)
+        line = Signal(LINE, reset_less=True)
         column = Signal(chain.column)
+        is_ranging = Signal()
+        is_summing = Signal()
 
         block = Signal(chain.row - chain.slot_bits)
-        is_last_block = register(m, block == run.last_row[chain.slot_bits :])
-        padding = Mux(self.whole_slices, STRIDE_ROWS - 1, GROUPS - 1)
-        ragged_end = register(m, run.last_row[: chain.slot_bits] | padding)
-        last_slot = register(m, Mux(is_last_block, ragged_end, design.block_rows - 1))
-        must_wait = (fetched.instruction.left == REGISTER) | (fetched.instruction.right == REGISTER)
-        is_short = last_slot < design.latency
-        last_tick = register(m, Mux(is_short & must_wait, design.latency, last_slot))
         slot = Signal(chain.slot_bits)
-        row, issues = Cat(slot, block), Signal()
+        last_block = run.last_row[chain.slot_bits :]
+        is_last_block = register(m, block == last_block)
+        ragged_end = register(m, run.last_row[: chain.slot_bits] | (STRIDE_ROWS - 1))
+        last_slot = register(m, Mux(is_last_block, ragged_end, design.block_rows - 1))
+        last_tick = register(m, Mux(last_slot < design.latency, design.latency, last_slot))
+        row = Cat(slot, block)
+        issues = Signal()
+        emits = line.instruction.emit != KEEP
 
         def begin_line() -> None:
-            is_last = next_address == run.last_line
-            m.d.sync += [
-                line.eq(fetched),
-                is_last_line.eq(is_last),
-                next_address.eq(Mux(is_last, 0, next_address + 1)),
-                slot.eq(0),
-            ]
+            m.d.comb += reader.taken.eq(1)
+            m.d.sync += [line.eq(reader.line), slot.eq(0)]
             m.next = "issue"
 
         with m.FSM() as fsm:
             with m.State("idle"):
+                is_at_once = ~self.ranges | (last_block == 0)
+                m.d.sync += [is_ranging.eq(self.ranges), is_summing.eq(self.sums & is_at_once)]
                 m.d.sync += block.eq(0)
                 with m.If(self.start):
                     m.next = "block"
             with m.State("block"):
                 m.d.sync += column.eq(0)
                 with m.If(self.may_begin_block):
-                    m.d.comb += self.block_begun.eq(1)
+                    m.d.comb += self.block_begun.eq(is_summing)
                     m.next = "line"
-            with m.State("line"):
-                m.d.comb += self.held.eq(~self.may_begin_line)
-                with m.If(self.may_begin_line):
-                    begin_line()
+            with m.State("line"), m.If(self.may_begin_line & reader.is_ready):
+                begin_line()
             with m.State("issue"):
                 m.d.comb += issues.eq(slot <= last_slot)
                 m.d.sync += slot.eq(slot + 1)
                 with m.If(slot == last_tick):
-                    m.d.sync += column.eq(column + line.instruction.emit)
-                    with m.If(is_last_line & is_last_block):
-                        m.next = "idle"
-                    with m.Elif(is_last_line):
+                    m.d.sync += column.eq(column + emits)
+                    with m.If(line.is_last & ~is_last_block):
                         m.d.sync += block.eq(block + 1)
                         m.next = "block"
+                    with m.Elif(line.is_last & self.sums & ~is_summing):
+                        m.d.sync += [block.eq(0), is_ranging.eq(0), is_summing.eq(1)]
+                        m.next = "block"
+                    with m.Elif(line.is_last):
+                        m.next = "idle"
                     with m.Elif(self.may_begin_line):
                         begin_line()
                     with m.Else():
                         m.next = "line"
-        m.d.comb += self.busy.eq(~fsm.ongoing("idle"))
-
-        def operand(kind: Value, payload: Value) -> Expression:
-            in_registers = Cat(payload[: len(line.instruction.dest)], slot)
-            in_rows = (payload + row)[: (design.row_words - 1).bit_length()]
-            word = Mux(kind == REGISTER, in_registers, Mux(kind == VARIABLE, in_rows, payload))
-            return Cat(word, kind)
-
-        instruction = line.instruction
-        sources = operand(instruction.left, line.left), operand(instruction.right, line.right)
-        m.d.comb += self.issue.eq(register(m, Cat(instruction.op, *sources)))
-
-        retire = Cat(issues, row, instruction.dest, instruction.emit, column)
-        coming = chain.retire(delay(m, register(m, retire), design.latency - 2))
         m.d.comb += [
-            self.retire.eq(register(m, coming)),
-            self.scale.eq(read(m, scales, coming.column)),
-            self.block_ended.eq(
-                delay(m, issues & is_last_line & (slot == last_slot), design.latency)
-            ),
+            self.busy.eq(~fsm.ongoing("idle")),
+            reader.enable.eq(self.busy),
+            reader.words.eq(run.words),
+            *(getattr(reader, n).eq(getattr(self, n)) for n in ("address", "word", "stores")),
         ]
+
+        def operand(source: Expression, payload: Value) -> Expression:
+            in_rows = (payload + row)[: (design.row_words - 1).bit_length()]
+            in_memory = Mux(source.kind == VARIABLE, in_rows, Cat(source.register, slot))
+            is_read = source.kind.matches(VARIABLE, REGISTER)
+            # The bits above an address do not matter.
+            low = Mux(is_read, in_memory, payload)[: len(in_memory)]
+            return Cat(low, payload[len(low) :], source.kind)
+
+        operands = map(operand, line.instruction.sources, line.payloads)
+        issue = register(m, Cat(line.instruction.op, *operands))
+
+        retire = Signal(self.retire.shape())
+        mark = Signal(self.mark.shape())
+        m.d.comb += [
+            retire.valid.eq(issues),
+            retire.slot.eq(slot),
+            retire.dest.eq(line.instruction.dest),
+            retire.limit.eq(Mux(row <= run.last_row, run.full + (row < run.rest), 0)),
+            mark.column.eq(column),
+            mark.emits.eq(issues & emits),
+            mark.ranges.eq(is_ranging),
+            mark.sums.eq(is_summing),
+            mark.is_centred.eq(line.instruction.emit == CENTRED),
+            mark.is_first_block.eq(block == 0),
+            mark.half.eq(block[0]),
+            mark.ends.eq(issues & (slot == last_slot)),
+            mark.is_last.eq(line.is_last),
+        ]
+        leaving = register(m, Cat(retire, mark))
+        retiring = register(m, delay(m, leaving, design.latency - 2))
+        m.d.comb += [self.issue.eq(issue), Cat(self.retire, self.mark).eq(retiring)]
         return m

@@ -27,7 +27,8 @@ class Receiver(wiring.Component):
         m = Module()
         level = Signal(init=1)
         m.submodules.synchroniser = FFSynchronizer(self.line, level, init=1)
-        timer, bits_left = Signal(range(self._bit_clocks)), Signal(range(BYTE_BITS + 1))
+        timer = Signal(range(self._bit_clocks))
+        bits_left = Signal(range(BYTE_BITS + 1))
         m.d.sync += [timer.eq(timer - 1), self.bytes.valid.eq(0)]
         with m.If(bits_left == 0):
             m.d.sync += timer.eq((self._bit_clocks - 3) // 2)
@@ -54,7 +55,8 @@ class Transmitter(wiring.Component):
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        timer, bits_left = Signal(range(self._bit_clocks)), Signal(range(BYTE_BITS))
+        timer = Signal(range(self._bit_clocks))
+        bits_left = Signal(range(BYTE_BITS))
         rest = Signal(8)
         with m.If(timer != 0):
             m.d.sync += timer.eq(timer - 1)

@@ -10,25 +10,28 @@ from cocotb.triggers import FallingEdge
 
 from benches import start
 from madgp_golden.floats import SIGN
+from madgp_golden.fused import fused_opcodes
 from madgp_golden.interpreter import apply
 from madgp_golden.operands import SPECIAL_VALUES, sample_operands
 from madgp_golden.operators import Op
 from madgp_golden.sets import primitive_set
-from madgp_hdl.chain import HIGHEST_KEY, Chain
+from madgp_hdl.chain import EXTREMES, HIGHEST_KEY, Chain
 from madgp_hdl.core import EXTREMES_CLOCKS
 from madgp_hdl.design import Design
 
 RANDOM = 1500
 
 
-def work(seed):
+def work(opcodes, seed):
     """Operators and operands: each operator after each, on each special value, and at random."""
     rng = np.random.default_rng(seed)
-    ops = [op for two in product(Op, Op) for op in two] + list(rng.integers(len(Op), size=RANDOM))
-    operands = sample_operands(len(ops), seed).T.tolist()
-    for op, special in product(Op, SPECIAL_VALUES):
-        ops += [op, op]
-        operands += [[special, rng.choice(SPECIAL_VALUES)], [rng.choice(SPECIAL_VALUES), special]]
+    ops = [op for two in product(opcodes, opcodes) for op in two] + list(
+        rng.choice(opcodes, RANDOM)
+    )
+    operands = np.vstack([sample_operands(len(ops), seed + k) for k in (0, 2)])[:3].T.tolist()
+    for op, special, side in product(opcodes, SPECIAL_VALUES, range(2)):
+        ops.append(op)
+        operands.append(np.insert(rng.choice(SPECIAL_VALUES, 2), side, special).tolist())
     return np.array(ops), np.array(operands, np.float32)
 
 
@@ -37,7 +40,9 @@ def work(seed):
 async def every_bit_is_goldens(dut, gaps):
     design = Design(primitive_set(os.environ["PRIMITIVES"]))
     chain, rng = Chain(design), np.random.default_rng(1)
-    ops, operands = work(seed=int(gaps > 0))
+    recipes, fused = design.primitives.recipes, fused_opcodes(design.primitives)
+    opcodes = [*Op, *fused.values()]
+    ops, operands = work(opcodes, seed=int(gaps > 0))
 
     def place(*path):
         """Where a field of the control word starts."""
@@ -46,30 +51,33 @@ async def every_bit_is_goldens(dut, gaps):
             layout, offset = layout[name].shape, offset + layout[name].offset
         return offset
 
-    op_at, retire_at = place("issue", "op"), place("retire", "valid")
-    left_at, right_at = (place("issue", side, "word") for side in ("left", "right"))
+    places = [place("issue", "op"), *(place("issue", "operands", k, "word") for k in range(3))]
+    retire = 1 << place("retire", "valid") | 1 << place("retire", "limit")
     await start(dut)
-    dut.extremes_in.value = chain.extremes.const({"low": HIGHEST_KEY}).as_bits()
-    dut.control_in.value = 1 << place("store", "rows") | 1 << right_at
-    await FallingEdge(dut.clk)
+    dut.index.value = 0
+    dut.extremes_in.value = EXTREMES.const({"low": HIGHEST_KEY}).as_bits()
 
     issues = []
-    for op, (left, right) in zip(ops.tolist(), operands.view(np.uint32).tolist(), strict=True):
+    for fields in np.c_[ops, operands.view(np.uint32)].tolist():
         issues += [None] * (rng.geometric(1 - gaps) - 1)
-        issues.append(op << op_at | left << left_at | right << right_at)
+        issues.append(sum(field << at for field, at in zip(fields, places, strict=True)))
     in_flight, keys = deque([False] * (design.latency - 1)), []
     for issue in issues + [None] * (design.latency + EXTREMES_CLOCKS):
         in_flight.append(issue is not None)
-        dut.control_in.value = (issue or 0) | in_flight.popleft() << retire_at
+        dut.control_in.value = (issue or 0) | retire * in_flight.popleft()
         await FallingEdge(dut.clk)
-        extremes = chain.extremes.from_bits(int(dut.extremes_out.value))
-        if extremes.count:
-            assert extremes.low == extremes.high
+        extremes = EXTREMES.from_bits(int(dut.extremes_out.value))
+        if extremes.low == extremes.high != 0:
             keys.append(extremes.low)
 
-    assert len(keys) == len(ops) == 2 * len(Op) * (len(Op) + len(SPECIAL_VALUES)) + RANDOM
+    assert len(fused) == 6
+    assert len(keys) == len(ops) == 2 * len(opcodes) * (len(opcodes) + len(SPECIAL_VALUES)) + RANDOM
     keys = np.array(keys, np.uint32)
     found = np.where(keys & SIGN, keys ^ SIGN, ~keys)
-    for op, recipe in design.primitives.recipes.items():
+    for op, recipe in recipes.items():
         wanted = apply(recipe, *operands[ops == op].T[: op.arity])
         assert (found[ops == op] == wanted.view(np.uint32)).all(), op.label
+    for (first, second), opcode in fused.items():
+        a, b, c = operands[ops == opcode].T
+        wanted = apply(recipes[second], apply(recipes[first], a, b), c)
+        assert (found[ops == opcode] == wanted.view(np.uint32)).all(), (first, second)

@@ -2,7 +2,6 @@
 
 import logging
 from collections import Counter
-from itertools import pairwise, product
 
 import cocotb
 import numpy as np
@@ -10,6 +9,7 @@ from cocotb.clock import Clock
 from cocotb.task import bridge, resume
 from cocotb.triggers import ClockCycles, RisingEdge, with_timeout
 from cocotbext.axi import AxiStreamBus, AxiStreamSink, AxiStreamSource
+from sessions import envelope, hello, packet
 
 from benches import PERIOD_NS
 from madgp.backends.accelerator.backend import AcceleratorBackend
@@ -19,13 +19,13 @@ from madgp_golden import moments, wire
 from madgp_golden.floats import to_values
 from madgp_golden.operands import SPECIAL_VALUES
 from madgp_golden.operators import Op
-from madgp_golden.program import CENTRED, EMIT, KEEP, OP
+from madgp_golden.program import OP
 from madgp_golden.sample_programs import sample_program
 from madgp_golden.sets import primitive_set
 from madgp_golden.wire import Command, Status
 from madgp_hdl.design import Design
 
-DESIGN = Design(primitive_set("mad04"), cores=2, row_words=512, lines=32, columns=7)
+DESIGN = Design(primitive_set("mad04"), cores=2, row_words=512, program_words=96, columns=7)
 VARIABLES = 3
 TILE_ROWS = 2 * 128  # of the rows that fit, the whole blocks
 
@@ -61,16 +61,22 @@ class Bench:
         self.dut.aresetn.value = 1
         await RisingEdge(self.dut.aclk)
 
-    async def request(self, words, clocks=5000):
-        await self.source.send([int(word) for word in words])
-        return await self.reply(clocks)
+    async def put(self, packet):
+        await self.source.send(np.frombuffer(packet, "<u4").tolist())
 
-    async def reply(self, clocks=5000):
-        frame = await with_timeout(self.sink.recv(), 2 * clocks * PERIOD_NS, "ns")
-        return np.array(frame.tdata, np.uint32)
+    async def get(self, clocks=20_000):
+        frame = await with_timeout(self.sink.recv(), clocks * PERIOD_NS, "ns")
+        return np.array(frame.tdata, "<u4").tobytes()
 
-    def exchange(self, command, reply_words, clocks):
-        yield resume(self.request)(command, clocks)
+    async def session(self):
+        await self.put(hello())
+        return envelope(await self.get())[0]
+
+    def send(self, packet):
+        resume(self.put)(packet)
+
+    def receive(self, seconds):
+        return resume(self.get)()
 
     def close(self):
         pass
@@ -89,7 +95,7 @@ class Bench:
             assert ours.tobytes() == goldens.tobytes()
         await ClockCycles(self.dut.aclk, 50)
         assert self.sink.empty() and not self.dut.m_axis_tvalid.value
-        covered.update(pairwise(program[:, OP].tolist()))
+        covered.update(Op(op).label for op in program[:, OP])
         covered.update(float(value) for value in np.unique(table[0]))
         full, partial = divmod(table.shape[1], TILE_ROWS)
         covered.update({"full tile": full, "partial tile": bool(partial)})
@@ -101,24 +107,18 @@ def answers(make_backend, table, program, wanted):
         backend.load(table)
         found = [backend.values(program)] if "values" in wanted else []
         if "moments" in wanted:
-            batch = Batch.of(backend.engine, [program])
-            backend.ranges(batch)
-            for i, emit in enumerate(program[program[:, EMIT] != KEEP, EMIT]):
-                ends = float(batch.lows[0, i]), float(batch.highs[0, i])
-                batch.shifts[0, i], batch.offsets[0, i] = moments.choose_scale(
-                    *ends, emit == CENTRED
-                )
-            backend.moments(batch)
+            backend.measure(batch := Batch.of(backend.engine, [program]))
             found += [batch.lows, batch.highs, batch.moments]
         return found
 
 
-def header(command, argument=0, tag=5):
-    return wire.pack(wire.HEADER, command=command, tag=tag, argument=argument)
+def head(rows=8, columns=1, planes=1, rest=0, first=0, full=2):
+    extent = wire.pack(wire.EXTENT, rows=rows, columns=columns, planes=planes)
+    return [extent, wire.pack(wire.SPREAD, rest=rest, first=first, full=full)]
 
 
-def extent(lines, columns):
-    return wire.pack(wire.EXTENT, lines=lines, columns=columns)
+def place(address, core=0):
+    return wire.pack(wire.PLACE, address=address, core=core)
 
 
 @cocotb.test()
@@ -134,100 +134,96 @@ async def random_programs(dut, gaps, stalls):
 
 
 @cocotb.test()
-async def each_operator_after_each(dut):
+async def each_operator(dut):
     bench = Bench(dut)
     await bench.reset()
-    for first in Op:
-        program = sample_program(bench.rng, 2 * len(Op), 6, VARIABLES)
-        program[:, OP] = [op for second in Op for op in (first, second)]
-        assert await bench.compare(bench.table(28), program, ["values"]) == 6 * 28
+    program = sample_program(bench.rng, len(Op), len(Op), VARIABLES)
+    program[:, OP] = list(Op)
+    assert await bench.compare(bench.table(28), program, ["values"]) == len(Op) * 28
 
 
 @cocotb.test()
 async def long_replies_wait_for_a_stopped_sink(dut):
     bench = Bench(dut)
     await bench.reset()
-    request = bench.request
+    put = bench.put
 
-    async def request_then_dawdle(words, clocks):
-        if wire.unpack(wire.HEADER, int(words[0]))["command"] != Command.VALUES:
-            return await request(words, clocks)
-        bench.sink.pause = True
-        await bench.source.send(words.tolist())
-        await ClockCycles(dut.aclk, 2000)
-        bench.sink.pause = False
-        covered["full queue"] += 1
-        return await bench.reply(clocks)
+    async def put_then_dawdle(packet):
+        await put(packet)
+        if packet[0] % 16 == Command.VALUES:
+            bench.sink.pause = True
+            await ClockCycles(dut.aclk, 1500)
+            bench.sink.pause = False
+            covered["full queue"] += 1
 
-    bench.request = request_then_dawdle
-    program = sample_program(bench.rng, 12, 12, VARIABLES)
-    assert await bench.compare(bench.table(TILE_ROWS), program, ["values"]) == 12 * TILE_ROWS
+    bench.put = put_then_dawdle
+    program = sample_program(bench.rng, 10, 10, VARIABLES)
+    assert await bench.compare(bench.table(TILE_ROWS), program, ["values"]) == 10 * TILE_ROWS
 
 
 @cocotb.test()
 async def bad_commands_get_a_status_and_do_no_harm(dut):
     bench = Bench(dut)
     await bench.reset()
-    lines, words, columns = DESIGN.lines, DESIGN.row_words, DESIGN.columns
+    session, words, line = await bench.session(), DESIGN.row_words, [0, 0, 0, 0]
+    faults = [
+        *({"rows": rows} for rows in (0, words + 1)),
+        *({"columns": columns} for columns in (0, DESIGN.columns + 1)),
+        *({"planes": 5}, {"first": 2}, {"full": 3}, {"rest": 1}, {"rest": 9, "full": 1}),
+    ]
     cases = {
-        Status.UNKNOWN_COMMAND: [[header(0)], [header(9), 1, 2], [header(15), *range(600)]],
+        Status.UNKNOWN_COMMAND: [(0, []), (8, [1, 2]), (15, range(600))],
         Status.WRONG_LENGTH: [
-            *([header(c), 0] for c in (Command.HELLO, Command.COUNTERS, Command.PROGRAM)),
-            *([header(c)] for c in (Command.LOAD, Command.ROWS, Command.VALUES, Command.RANGES)),
-            [header(Command.HELLO), *range(512)],
-            [header(Command.RANGES), extent(1, 1), 8, 0],
-            [header(Command.MOMENTS), extent(1, 2), 8, 0],
+            *((command, []) for command in Command if command is not Command.PING),
+            *((Command.RANGES, head()[:length]) for length in (1, 2)),
+            *((Command.MOMENTS, [*head(columns=2), *[0] * scales]) for scales in (1, 2)),
         ],
         Status.OUT_OF_RANGE: [
-            [header(Command.LOAD, 2), 0, 0],
-            [header(Command.LOAD), words - 1, 0, 0],
-            [header(Command.LOAD), 2**31, 0],
-            [header(Command.ROWS, 2), 8],
-            [header(Command.ROWS), words + 1],
-            [header(Command.PROGRAM, lines - 1), *[0] * 6],
-            [header(Command.PROGRAM, 2**15), 0, 0, 0],
-            [header(Command.VALUES, 2), extent(1, 1), 8],
-            *([header(Command.VALUES), extent(1, 1), rows] for rows in (0, words + 1)),
-            *([header(Command.RANGES), extent(n, 1), 8] for n in (0, lines + 1)),
-            *([header(Command.RANGES), extent(1, n), 8] for n in (0, columns + 1)),
+            *((Command.LOAD, [start, 0, 0]) for start in (place(0, 2), place(words - 1), 2**23)),
+            (Command.VALUES, head() + [0] * (DESIGN.program_words + 1)),
+            *((Command.MEASURE, head(**fault) + line) for fault in faults),
         ],
     }
+    packets = {
+        packet(command, session, sequence, body): status
+        for sequence, (status, (command, body)) in enumerate(
+            (status, case) for status, each in cases.items() for case in each
+        )
+    }
+    packets[packet(Command.PING, session, len(packets), cluster=1)] = Status.OUT_OF_RANGE
+    packets[packet(Command.PING, session ^ 1, len(packets))] = Status.NO_SESSION
     # All are sent at once, so each also has to wait for the one before.
-    for packets in cases.values():
-        for packet in packets:
-            await bench.source.send(packet)
-    for status, packets in cases.items():
-        for packet in packets:
-            trailer = wire.pack(wire.TRAILER, status=status, tag=5, session=0)
-            assert (await bench.reply()).tolist() == [trailer], packet[:4]
-            covered[status.name] += 1
+    for each in packets:
+        await bench.put(each)
+    replies = [await bench.get() for _ in packets]
+    assert {len(reply) for reply in replies} == {4 * wire.ENVELOPE_WORDS}
+    found = sorted(envelope(reply)[1:] for reply in replies)
+    assert found == list(enumerate(packets.values()))
+    covered.update(status.name for _, status in found)
     assert await bench.compare(bench.table(20), sample_program(bench.rng, 4, 2, VARIABLES))
 
 
 @cocotb.test()
-@cocotb.parametrize(command=[Command.VALUES, Command.MOMENTS], clocks=[2, 100, 330])
+@cocotb.parametrize(command=[Command.VALUES, Command.MEASURE], clocks=[8, 150, 400])
 async def a_reset_of_one_clock_leaves_nothing_behind(dut, command, clocks):
     bench = Bench(dut)
     await bench.reset()
-    program = sample_program(bench.rng, 3, 3, VARIABLES)
-    await bench.request([header(Command.HELLO, 77)])
-    await bench.request([header(Command.ROWS), 64])
-    await bench.request([header(Command.PROGRAM), *wire.encode_program(program).ravel()])
-    scales = [0] * 3 * (command is Command.MOMENTS)
-    await bench.source.send([header(command), extent(3, 3), 64, *scales])
+    session, emit = await bench.session(), wire.unit(wire.INSTRUCTION, "emit")
+    await ClockCycles(dut.aclk, 200)  # while the pipelines are flushed
+    await bench.put(packet(command, session, 1, head(rows=64, columns=3) + [emit, 0, 0, 0] * 3))
     await ClockCycles(dut.aclk, clocks)
     await bench.reset()
     bench.sink.clear()
-    trailer = wire.pack(wire.TRAILER, status=Status.OK, tag=6, session=0)
-    assert (await bench.request([header(Command.ROWS, tag=6), 0])).tolist() == [trailer]
-    assert await bench.compare(bench.table(12), program)
+    await bench.put(packet(Command.PING, session, 2))
+    assert envelope(await bench.get()) == (session, 2, Status.NO_SESSION)
+    assert await bench.compare(bench.table(12), sample_program(bench.rng, 3, 3, VARIABLES))
     covered["reset"] += 1
 
 
 @cocotb.test()
 async def coverage_is_complete(dut):
     bins = [
-        *product(Op, Op),
+        *(op.label for op in Op),
         *set(SPECIAL_VALUES.tolist()),
         *(status.name for status in Status if status is not Status.OK),
         *("full tile", "partial tile", "gaps", "stalls", "full queue", "reset"),

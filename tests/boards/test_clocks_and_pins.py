@@ -8,7 +8,7 @@ import pytest
 from amaranth.build import Clock, Pins, Resource
 
 from madgp_boards import BoardError, find_board
-from madgp_boards.export import _top
+from madgp_boards.export import top_verilog
 from madgp_boards.families import at_clock, family_of
 
 
@@ -87,7 +87,7 @@ def test_an_oscillator_too_slow_for_the_phase_detector_is_refused(name):
 @pytest.mark.parametrize("name", ["ulx3s-85f", "ulx3s-25f"])
 def test_a_ulx3s_keeps_its_esp32s_gpio0_high_on_every_revision(name):
     family = family_of(find_board(name))
-    top, constraints = _top(family), family.files()["top.lpf"]
+    top, constraints = top_verilog(family), family.files()["top.lpf"]
     assert "output wire wifi_gpio0" in top and "assign wifi_gpio0 = 1'b1;" in top
     assert 'LOCATE COMP "wifi_gpio0" SITE "L2";' in constraints
     assert "input wire wifi_en" in top and 'LOCATE COMP "wifi_en" SITE "F1";' in constraints

@@ -22,7 +22,6 @@ from madgp.errors import DeviceError, MadgpError
 from madgp.exports.circuit import Circuit
 from madgp.exports.deployed import results_from
 from madgp.formulas.nodes import Column
-from madgp_golden.row_wire import LABEL_WORDS
 
 FORMATS = Path(__file__).parents[1] / "models" / "formats"
 PENDULUM = FORMATS / "model-1.json"
@@ -51,15 +50,21 @@ class Lossy:
     """Loses every third request, and gives each reply again before the next."""
 
     def __init__(self, link):
-        self.name, self.limits, self._link = link.name, link.limits, link
-        self.requests, self._last = 0, []
+        self.name, self._link = link.name, link
+        self.requests, self._last, self._again = 0, None, None
 
-    def exchange(self, *arguments):
+    def send(self, packet):
         self.requests += 1
-        yield from self._last
-        for reply in self._link.exchange(*arguments) if self.requests % 3 else ():
-            self._last = [reply]
-            yield reply
+        self._again = self._last
+        if self.requests % 3:
+            self._link.send(packet)
+
+    def receive(self, seconds):
+        if self._again:
+            self._again = None
+        else:
+            self._last = self._link.receive(seconds) if self.requests % 3 else None
+        return self._last
 
 
 @pytest.mark.parametrize(
@@ -92,9 +97,11 @@ class Echo:
     def __init__(self, circuit):
         self._label = circuit.label.encode()
 
-    def exchange(self, request, reply_words, clocks):
-        assert reply_words == len(request) + LABEL_WORDS
-        yield np.concatenate([request[1:], self._label, request[:1]])
+    def send(self, request):
+        self._reply = request[4:] + self._label.tobytes() + request[:4]
+
+    def receive(self, seconds):
+        return self._reply
 
 
 def test_cells_that_the_port_cannot_carry_are_named():
@@ -107,7 +114,8 @@ def test_cells_that_the_port_cannot_carry_are_named():
 
 
 def test_a_port_that_holds_no_formula_is_an_error():
-    loop = SimpleNamespace(name="the loop", exchange=lambda request, *_: [request])
+    sent = []
+    loop = SimpleNamespace(name="the loop", send=sent.append, receive=lambda _: sent[-1])
     with pytest.raises(DeviceError, match="madgp build --model"):
         results_from(loop, model_of([Column(0)]), np.ones((1, 3)), pd.RangeIndex(1))
 

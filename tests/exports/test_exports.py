@@ -57,7 +57,7 @@ def run_image(text, X):
     code = []
     for line in image["program"]:
         word, left, right = (int(digits, 16) for digits in line.split())
-        fields = wire.unpack(wire.INSTRUCTION, word)
+        fields = wire.unpack({"op": 6, "dest": 5, "emit": 1, "left": 2, "right": 2}, word)
         sources = program.operand(fields["left"], left), program.operand(fields["right"], right)
         code.append([fields["op"], fields["dest"], *sources, fields["emit"]])
     inputs = to_values([(X[i["column"]] - i["shift"]) * i["scale"] for i in image["inputs"]])

@@ -14,6 +14,8 @@ def family_of(board: Board) -> Family:
     if issubclass(board.platform, LatticePlatform) and board.platform.device.startswith("LFE5"):
         return Ecp5(board)
     if issubclass(board.platform, XilinxPlatform) and board.platform.device.startswith("xc7"):
+        if board.address and board.phy and board.phy.interface == "rgmii":
+            raise BoardError(f"madgp has RGMII only on an ECP5: use --link uart on {board.name}")
         return Series7(board)
     raise BoardError(
         f"{board.name} has neither an ECP5 nor a Xilinx 7-series chip: "

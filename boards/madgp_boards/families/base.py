@@ -2,20 +2,34 @@
 
 from abc import ABC, abstractmethod
 from fractions import Fraction
+from typing import ClassVar
 
 from madgp_boards.board import Board, BoardError
 from madgp_boards.pins import pins_of
 
-SOURCES = ("top.v", "madgp.v")
 CLOCKS_MHZ = range(10, 401)  # an ECP5's limits; no design on a 7-series chip comes near the top
 
 
 class Family(ABC):
+    name: ClassVar[str]
+
     def __init__(self, board: Board) -> None:
         self.board = board
         self.platform = board.platform()
-        self.pins = pins_of(self.platform)
+        self.pins = pins_of(self.platform, board.phy if board.address else None)
         self.oscillator = Fraction(self.pins.oscillator_mhz).limit_denominator(1000)
+
+    @property
+    def sources(self) -> str:
+        name = self.board.module
+        return f"top.v {name}.v" + f" {name}_liteeth.v" * bool(self.board.address)
+
+    @property
+    def phy_clocks(self) -> dict[str, int]:
+        """The MHz of each clock that comes from the PHY, by its port."""
+        phy, ports = self.board.phy, self.pins.ports
+        clocks = (port for port in ("eth_rx_clk", "eth_tx_clk") if port in ports)
+        return {port: phy.clock_mhz for port in clocks if phy and ports[port].is_input}
 
     @abstractmethod
     def dividers(self, mhz: int) -> tuple[int, ...] | None:

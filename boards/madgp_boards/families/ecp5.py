@@ -5,7 +5,7 @@ from fractions import Fraction
 from itertools import product
 from typing import NamedTuple
 
-from madgp_boards.families.base import SOURCES, Family, shell_script
+from madgp_boards.families.base import Family, shell_script
 
 ECP5_SYNTHESIS = "synth_ecp5 -nowidelut"  # wide LUTs cost area, and the stages are short already
 
@@ -20,6 +20,8 @@ class Dividers(NamedTuple):
 
 
 class Ecp5(Family):
+    name = "ecp5"
+
     def dividers(self, mhz: int) -> Dividers | None:
         # The data sheet allows 10 to 400 MHz at the phase detector, and 400 to 800 in the VCO,
         # which is best near 600. (ecppll goes down to 3.125, where LOCK may never rise.)
@@ -66,6 +68,7 @@ class Ecp5(Family):
 
     def files(self) -> dict[str, str]:
         lines = [f'FREQUENCY PORT "oscillator" {self.pins.oscillator_mhz:g} MHZ;']
+        lines += [f'FREQUENCY PORT "{port}" {mhz} MHZ;' for port, mhz in self.phy_clocks.items()]
         for port, pin in self.pins.used.items():
             settings = " ".join(f"{key}={value}" for key, value in pin.attributes.items())
             lines += [
@@ -81,11 +84,11 @@ class Ecp5(Family):
         series, size = self.platform.device.lower().removeprefix("lfe5").split("-")
         device = f"{'' if series == 'u' else series + '-'}{size.replace('f', 'k')}"
         package = self.platform.package.replace("BG", "CABGA").replace("MG", "CSFBGA")
-        synthesis = f"read_verilog {' '.join(SOURCES)}; {ECP5_SYNTHESIS} -top top -json top.json"
+        synthesis = f"read_verilog {self.sources}; {ECP5_SYNTHESIS} -top top -json top.json"
         placing = (
             f"--{device} --package {package} --speed {self.platform.speed} --seed {seed} "
             f"--freq {self.board.clock_mhz} --json top.json --lpf top.lpf --textcfg top.config "
-            f"--placer {self.board.placer} --report nextpnr.json"
+            f"--placer {self.board.placer} --router {self.board.router} --report nextpnr.json"
         )
         return [
             ["yosys", "-p", synthesis],

@@ -2,10 +2,12 @@
 
 import math
 
-from madgp_boards.families.base import SOURCES, Family, shell_script
+from madgp_boards.families.base import Family, shell_script
 
 
 class Series7(Family):
+    name = "series7"
+
     def dividers(self, mhz: int) -> tuple[int, int, int] | None:
         """The input's, the feedback's and the output's."""
         # In the slowest grade the phase detector takes 10 to 450 MHz, and the VCO 600 to 1,200.
@@ -34,15 +36,18 @@ class Series7(Family):
     BUFG buffer (.I(unbuffered), .O(clock));"""
 
     def files(self) -> dict[str, str]:
-        lines = [
-            f"create_clock -period {1000 / self.pins.oscillator_mhz:.3f} [get_ports oscillator]"
-        ]
+        clocks = {"oscillator": self.pins.oscillator_mhz, **self.phy_clocks}
+        lines = [f"create_clock -period {1000 / f:.3f} [get_ports {p}]" for p, f in clocks.items()]
+        if self.phy_clocks:
+            groups = (f"-group [get_clocks -include_generated_clocks {port}]" for port in clocks)
+            lines.append(f"set_clock_groups -asynchronous {' '.join(groups)}")
         for port, pin in self.pins.used.items():
             for key, value in {"PACKAGE_PIN": pin.site, **pin.attributes}.items():
-                lines.append(f"set_property {key} {value} [get_ports {port}]")
+                name = f"{{{port}}}" if "[" in port else port
+                lines.append(f"set_property {key} {value} [get_ports {name}]")
         part = f"{self.platform.device}{self.platform.package}-{self.platform.speed}"
         tcl = f"""\
-read_verilog {{{" ".join(SOURCES)}}}
+read_verilog {{{self.sources}}}
 read_xdc top.xdc
 synth_design -top top -part {part}
 opt_design

@@ -2,7 +2,8 @@
 
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from itertools import count
 from typing import Any
 
 from amaranth.hdl import Module, Mux, Value
@@ -16,9 +17,11 @@ from madgp_hdl import convert
 from madgp_hdl.datapath.cells import Bit, Cell, Word, bits_of, constant, extended, unknown_bits
 from madgp_hdl.datapath.nets import Nets, value_of, word_of
 from madgp_hdl.datapath.schedule import Schedule
-from madgp_hdl.logic import SHORTEST_RAM_DELAY, as_signal, read, register
+from madgp_hdl.logic import as_signal, read, register
 from madgp_hdl.mad import Mad
 
+_SHORTEST_PARKING = 6  # clocks. Registers are plentiful, and need no multiplexers.
+OPERAND_NAMES = ("left", "right", "third")
 GLUE: dict[Step, Callable[..., Value]] = {
     Step.ADD: lambda a, b: a + b,
     Step.SUB: lambda a, b: a - b,
@@ -39,22 +42,20 @@ def datapath_latency(schedule: Schedule) -> int:
 class Datapath(wiring.Component):
     """Takes any operator on every clock, and gives its `result` after `latency` clocks."""
 
-    op: In(range(max(Op) + 1))
-    left: In(32)
-    right: In(32)
-    result: Out(32)
-
     def __init__(self, schedule: Schedule, make_mad: type[Mad]) -> None:
         self._schedule = schedule
         self._make_mad = make_mad
         self.latency = datapath_latency(schedule)
-        super().__init__()
+        operands = {name: In(32) for name in OPERAND_NAMES}
+        super().__init__(
+            {"op": In(range(max(schedule.operators) + 1)), **operands, "result": Out(32)}
+        )
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        operands = [word_of(register(m, operand)) for operand in (self.left, self.right)]
+        operands = [word_of(register(m, getattr(self, n), f"{n}_at0")) for n in OPERAND_NAMES]
         builder = _Builder(m, self._schedule, self._make_mad, Nets(m, self.op), operands)
-        m.d.comb += self.result.eq(register(m, convert.finish(builder.build())))
+        m.d.comb += self.result.eq(register(m, convert.finish(builder.build()), "finished"))
         return m
 
 
@@ -72,9 +73,10 @@ class _Builder:
         self._m, self._schedule, self._make_mad, self._nets = m, schedule, make_mad, nets
         self._operands = operands
         self._clock = 0
+        self._counts: dict[Step, Iterator[int]] = defaultdict(count)
         self._glue: dict[tuple[Step, tuple[Word, ...]], Word] = {}
         # By clock, then by operator: the bit of a signal that holds each bit of a cell.
-        self._places: dict[int, dict[Op, dict[Bit, Bit]]] = defaultdict(lambda: defaultdict(dict))
+        self._places: dict[int, dict[int, dict[Bit, Bit]]] = defaultdict(lambda: defaultdict(dict))
         self._uses: dict[Bit, list[int]] = defaultdict(list)
         for op, operator in schedule.operators.items():
             for clock in range(schedule.result_clock + 1):
@@ -89,11 +91,12 @@ class _Builder:
         while self._clock < self._schedule.result_clock:
             self._advance()
             self._work()
-        return self._unit_input({op: o.result for op, o in self._schedule.operators.items()})
+        results = {op: o.result for op, o in self._schedule.operators.items()}
+        return self._unit_input(results, "unfinished")
 
     def _work(self) -> None:
         """Build this clock's glue, and start its units."""
-        for op in Op:
+        for op in self._schedule.operators:
             for cell in self._schedule.cells_at(op, self._clock):
                 if cell.step is Step.OPERAND:
                     self._put(op, cell, self._operands[cell.params[0]], self._clock)
@@ -104,25 +107,27 @@ class _Builder:
             for op, cell in users.items():
                 self._put(op, cell, output, self._clock + self._schedule.unit_clocks[step])
 
-    def _glue_output(self, op: Op, cell: Cell) -> Word:
+    def _glue_output(self, op: int, cell: Cell) -> Word:
         """Operators that do the same to the same signals share the logic."""
         key = (cell.step, tuple(self._find(op, word) for word in cell.inputs))
         if key not in self._glue:
             output = GLUE[cell.step](*map(value_of, key[1]))
-            self._glue[key] = word_of(as_signal(self._m, output[: cell.width]))
+            name = f"{Op(op).label if op in list(Op) else 'fused'}_{cell.step.name.lower()}"
+            self._glue[key] = word_of(as_signal(self._m, output[: cell.width], name))
         return self._glue[key]
 
-    def _unit(self, step: Step, users: dict[Op, Cell]) -> Value:
+    def _unit(self, step: Step, users: dict[int, Cell]) -> Value:
         def port(word: Callable[[Cell], Word]) -> Value:
-            return self._unit_input({op: word(cell) for op, cell in users.items()})
+            return self._unit_input({op: word(cell) for op, cell in users.items()}, f"{name}_in")
 
-        m = self._m
+        m, kind = self._m, step.name.lower()
+        name = f"{kind}{next(self._counts[step])}"
         if step is Step.MAD:
-            mad = self._make_mad()
-            m.submodules += mad
-            for i, operand in enumerate((mad.a, mad.b, mad.c)):
-                m.d.comb += operand.eq(self._unit_input({o: c.inputs[i] for o, c in users.items()}))
-            return mad.result.as_value()
+            mad = m.submodules[name] = self._make_mad()
+            for i, letter in enumerate("abc"):
+                words = {op: cell.inputs[i] for op, cell in users.items()}
+                m.d.comb += getattr(mad, letter).eq(self._unit_input(words, f"{name}_{letter}"))
+            return as_signal(m, mad.result.as_value(), f"{name}_result")
         if step is Step.TO_FIXED:
             bias = port(lambda cell: constant(convert.fixed_bias(*cell.params), 8))
             return convert.to_fixed(m, port(lambda cell: cell.inputs[0]), bias)
@@ -137,19 +142,19 @@ class _Builder:
         for column in sorted({cell.params for cell in users.values()}, key=lambda c: (-len(c), c)):
             starts[column] = len(entries)
             entries += column
-        table = Memory(shape=32, depth=max(len(entries), 2), init=entries)
-        m.submodules += table
+        table = m.submodules[name] = Memory(shape=32, depth=max(len(entries), 2), init=entries)
 
         def address(cell: Cell) -> Word:
             row = cell.inputs[0]
             return row + constant(starts[cell.params], (table.depth - 1).bit_length())[len(row) :]
 
-        return register(m, read(m, table, port(address)))
+        return register(m, read(m, table, port(address)), f"{name}_entry")
 
-    def _unit_input(self, words: Mapping[Op, Word]) -> Value:
+    def _unit_input(self, words: Mapping[int, Word], name: str) -> Value:
         """The passing operator's word, on the next clock."""
         found = {op: self._find(op, word) for op, word in words.items()}
-        chosen = tuple(map(self._nets.registered, self._nets.chosen(found, self._clock)))
+        choice = self._nets.chosen(found, self._clock, name)
+        chosen = tuple(self._nets.registered(bit, self._clock + 1) for bit in choice)
         # Whatever is needed again travels on from this register. So the variables of all the
         # polynomials end up in one place, and the next MAD needs no multiplexer for them.
         for op, word in words.items():
@@ -166,18 +171,18 @@ class _Builder:
         for op, places in before.items():
             for bit, place in places.items():
                 if bit not in now[op] and self._uses[bit][-1] >= self._clock:
-                    now[op][bit] = self._nets.registered(place)
+                    now[op][bit] = self._nets.registered(place, self._clock)
 
         # Bits surface at each MAD, where those of operators that have finished can join a lane.
         stops = [*self._schedule.mad_clocks, self._schedule.result_clock]
         stop = min(clock for clock in stops if clock >= self._clock)
-        parked: dict[int, list[tuple[Op, Bit, Bit]]] = defaultdict(list)
+        parked: dict[int, list[tuple[int, Bit, Bit]]] = defaultdict(list)
         for op, places in now.items():
             for bit in list(places):
                 uses = self._uses[bit]
                 if uses[-1] >= self._clock:
                     until = min(uses[bisect_left(uses, self._clock)], stop)
-                    if until - self._clock >= SHORTEST_RAM_DELAY:
+                    if until - self._clock >= _SHORTEST_PARKING:
                         parked[until].append((op, bit, places.pop(bit)))
         for until, bits in parked.items():
             needed = ((op, place.plain) for op, _, place in bits)
@@ -185,10 +190,10 @@ class _Builder:
             for op, bit, place in bits:
                 self._places[until][op][bit] = later[place.plain].flipped(place.inverted)
 
-    def _put(self, op: Op, cell: Cell, output: Word, clock: int) -> None:
+    def _put(self, op: int, cell: Cell, output: Word, clock: int) -> None:
         places = zip(bits_of(cell, cell.width), output, strict=True)
         self._places[clock][op].update((bit, at) for bit, at in places if bit in self._uses)
 
-    def _find(self, op: Op, word: Word) -> Word:
+    def _find(self, op: int, word: Word) -> Word:
         places = self._places[self._clock][op]
         return tuple(places[b.plain].flipped(b.inverted) if b.source else b for b in word)

@@ -7,7 +7,7 @@ cells are chained within a clock up to `LEVELS` levels of logic. The other cells
 
 from collections import defaultdict
 
-from madgp_golden.operators import Op
+from madgp_golden.fused import core_recipes
 from madgp_golden.recipe import PrimitiveSet, Step
 from madgp_hdl.convert import CONVERSION_CLOCKS
 from madgp_hdl.datapath.cells import Cell, Cells, Word, unknown_bits
@@ -25,7 +25,7 @@ Moment = tuple[int, int]
 
 class Schedule:
     def __init__(self, primitives: PrimitiveSet, mad_latency: int) -> None:
-        self.operators = {op: Cells(recipe) for op, recipe in primitives.recipes.items()}
+        self.operators = {op: Cells(recipe) for op, recipe in core_recipes(primitives).items()}
         # Each unit has a register after its multiplexer.
         self.unit_clocks = {
             Step.OPERAND: 0,
@@ -40,13 +40,13 @@ class Schedule:
         for operator in self.operators.values():
             self._postpone(operator)
 
-    def cells_at(self, op: Op, clock: int) -> list[Cell]:
+    def cells_at(self, op: int, clock: int) -> list[Cell]:
         return [cell for cell in self.operators[op].cells if self._starts[cell][0] == clock]
 
-    def units_at(self, clock: int) -> list[tuple[Step, dict[Op, Cell]]]:
+    def units_at(self, clock: int) -> list[tuple[Step, dict[int, Cell]]]:
         """The units that start on this clock, each with the cell of every operator that uses it."""
-        units: dict[tuple[Step, int], dict[Op, Cell]] = defaultdict(dict)
-        for op in Op:
+        units: dict[tuple[Step, int], dict[int, Cell]] = defaultdict(dict)
+        for op in self.operators:
             # Backwards, the table column that is a MAD's addend comes first for every operator.
             cells = self.cells_at(op, clock)[::-1]
             for step in (Step.LOOKUP, Step.TO_FIXED, Step.TO_FLOAT, Step.MAD):

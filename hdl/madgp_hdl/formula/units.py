@@ -12,6 +12,7 @@ from madgp_hdl.mad import SoftMad, flushed
 class DeepMad(SoftMad):
     latency = MAD_CLOCKS["mad"]
     is_deep = True
+    multipliers = 4
 
 
 class Multiplier(DeepMad):

@@ -12,7 +12,7 @@ import typer
 from madgp.cli.printing import print_table
 from madgp.cli.sets import chosen_set, chosen_sets
 from madgp.cli.studies import RESULTS, Every, Folder, Generations, Jobs, Out, Seeds, open_suite
-from madgp.errors import MadgpError
+from madgp.errors import MadgpError, needing_extra
 
 Rounds = Annotated[int, typer.Option(min=1, help="The quickest one counts.")]
 
@@ -86,6 +86,34 @@ def scaling(
     from madgp.studies.benchmarks.scaling import measure
 
     print_table(measure(rows, threads, generations, rounds))
+
+
+@app.command()
+def offload(
+    board: Annotated[
+        list[str] | None, typer.Option(help="Repeat it for several boards. Default: all.")
+    ] = None,
+    primitives: str = "mad04",
+    generations: Annotated[int, typer.Option(min=1)] = 600,
+    samples: Annotated[int, typer.Option(min=1, help="The generations to simulate.")] = 10,
+) -> None:
+    """Project the time of a search on the example, for each board and link."""
+    from madgp.examples import pendulums
+    from madgp.formulas.primitives import find_primitives, require_recipes
+
+    recipes = require_recipes(find_primitives(chosen_set(primitives)), "fpga")
+    with needing_extra("hdl"):
+        from madgp.studies.benchmarks.offload import project
+        from madgp_boards import NAMES, BoardError, find_board
+    try:
+        boards = [each for each in map(find_board, board or NAMES) if each.platform]
+    except BoardError as error:
+        raise MadgpError(str(error)) from error
+    if not (lines := list(project(pendulums().to_numpy(), boards, recipes, generations, samples))):
+        raise MadgpError(f"no such board has a link and holds a core of {recipes.name}")
+    print_table(lines)
+    note = "Waits and kB are for one generation. No physical board has confirmed these times."
+    print(note, file=sys.stderr)
 
 
 class SuiteName(StrEnum):

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from madgp.backends import open_backend
+from madgp.backends import using_backend
+from madgp.backends.base import Backend
 from madgp.data.columns import Layout, as_matrix
 from madgp.data.training import read_columns
 from madgp.errors import MadgpError
@@ -22,7 +23,7 @@ def evaluate(
     X: Any,
     *,
     primitives: str | PrimitiveSet = "mad10",
-    backend: str = "auto",
+    backend: str | Backend = "auto",
 ) -> NDArray[np.float32]:
     """Rows × formulas in float32: the same bits on every back end.
 
@@ -41,6 +42,6 @@ def evaluate(
         program = assemble([parse(str(text), layout.columns) for text in texts])
     except RecursionError:
         raise MadgpError("a formula is nested too deeply: split it into parts") from None
-    with open_backend(backend, find_primitives(primitives)) as device:
+    with using_backend(backend, find_primitives(primitives)) as device:
         device.load(to_values(np.ascontiguousarray(X.T)))
         return np.ascontiguousarray(device.values(program).T)

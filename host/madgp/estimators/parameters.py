@@ -3,6 +3,7 @@
 import math
 import os
 from collections.abc import Collection, Iterable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any, Literal, Self
@@ -11,7 +12,7 @@ import numpy as np
 from joblib import effective_n_jobs
 from sklearn.utils import check_random_state
 
-from madgp.backends import open_backend
+from madgp.backends import open_backend, using_backend
 from madgp.backends.base import Backend, Work
 from madgp.data.rows import Rows
 from madgp.data.sampling import Split
@@ -56,7 +57,7 @@ class Parameters:
     max_size: int | None = None
     operators: str | Iterable[str] | None = None
     primitives: str | PrimitiveSet = "mad10"
-    backend: str = "auto"
+    backend: str | Backend = "auto"
     search: str = "terms"
     configuration: int | None = None
     deploy: str = "exact"
@@ -103,14 +104,16 @@ class Parameters:
         """For a short search: every back end gives the same model, and this is the quickest."""
         return open_backend("cpu", find_primitives(self.primitives), threads=self._threads())
 
-    def _open_backend(self, rows: Rows, generations: int | None = None) -> Backend:
+    def _open_backend(
+        self, rows: Rows, generations: int | None = None
+    ) -> AbstractContextManager[Backend]:
         """For the fit's own search, or for one of so many generations."""
         name = getattr(rows, "backend", "auto") if self.backend == "auto" else self.backend
         if generations and len(rows) < SMALL_ROWS and self.search != "paper":
             name = "auto" if name in ("auto", "cuda") else "cpu"
         primitives, work = find_primitives(self.primitives), self._work(len(rows))
         work = work._replace(generations=generations or self.generations or work.generations)
-        return open_backend(name, primitives, threads=self._threads(), work=work)
+        return using_backend(name, primitives, threads=self._threads(), work=work)
 
     def _work(self, rows: int) -> Work:
         settings = self._settings(0)
@@ -153,8 +156,8 @@ class Parameters:
             )
         if self.search == "paper" and effort != 1:
             raise MadgpError("the paper search has no effort: set population_size and generations")
-        for name in ("backend", "selection"):
-            if not isinstance(getattr(self, name), str):
+        for name, kind in (("backend", (str, Backend)), ("selection", (str,))):
+            if not isinstance(getattr(self, name), kind):
                 raise MadgpError(f"{name} must be a name, not {getattr(self, name)!r}")
         check_choice("deploy", self.deploy, ["exact", "same"])
         self._undefined()

@@ -24,7 +24,7 @@ def _parameters(estimator: Any) -> Json:
     given = estimator.get_params(deep=False) | {"checkpoint": None, "random_state": estimator.seed_}
     if not isinstance(given["operators"], str | None):
         given["operators"] = " ".join(sorted(given["operators"]))
-    if given["backend"].startswith("fpga"):
+    if not isinstance(given["backend"], str) or given["backend"].startswith("fpga"):
         given["backend"] = "auto"
     plain = {k: v.item() if isinstance(v, np.generic) else v for k, v in given.items()}
     return {k: v for k, v in plain.items() if isinstance(v, str | Real) and v != math.inf}

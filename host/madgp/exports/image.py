@@ -2,15 +2,32 @@
 
 import json
 
+import numpy as np
+
 from madgp.errors import MadgpError
 from madgp.formulas.primitives import find_primitives
 from madgp.models.model import Model
 from madgp_golden import wire
-from madgp_golden.program import LEFT, RIGHT, VARIABLE, kind_of, operand, payload_of
+from madgp_golden.operators import OPCODE_BITS
+from madgp_golden.program import (
+    DEST,
+    EMIT,
+    KEEP,
+    LEFT,
+    OP,
+    RIGHT,
+    VARIABLE,
+    kind_of,
+    operand,
+    payload_of,
+    sources,
+)
 from madgp_golden.recipe import PrimitiveSet
 
 FORMAT = "madgp-image"
 VERSION = 1
+WIRE_VERSION = 2  # whose lines these are: later ones are packed from them, for one chip
+INSTRUCTION = {"op": OPCODE_BITS, "dest": 5, "emit": 1, "left": 2, "right": 2}
 
 
 def program_image(model: Model) -> str:
@@ -24,11 +41,14 @@ def program_image(model: Model) -> str:
         for side in (side for side in (LEFT, RIGHT) if kind_of(line[side]) == VARIABLE):
             address = addresses.setdefault(payload_of(line[side]), len(addresses))
             line[side] = operand(VARIABLE, address)
-    lines = wire.encode_program(placed)
+    kinds, payloads = sources(placed)
+    fields = {"op": placed[:, OP], "dest": placed[:, DEST], "emit": 1 * (placed[:, EMIT] != KEEP)}
+    words = wire.pack(INSTRUCTION, **fields, left=kinds[:, 0], right=kinds[:, 1])
+    lines = np.column_stack([words, payloads])
     image = {
         "format": FORMAT,
         "version": VERSION,
-        "wire_version": wire.VERSION,
+        "wire_version": WIRE_VERSION,
         "primitives": primitives.name,
         "fingerprint": primitives.fingerprint,
         "inputs": [

@@ -14,6 +14,7 @@ from madgp_golden.operators import Op
 from madgp_golden.program import EMIT, KEEP, OP, REGISTER, RIGHT, VARIABLE, operand
 from madgp_golden.recipe import PrimitiveSet, Step
 from madgp_golden.sample_programs import sample_program
+from madgp_golden.wire import Command
 from madgp_hdl.design import Design
 from madgp_hdl.hard_mads import VersalMad
 
@@ -65,7 +66,7 @@ def random_recipe(seed):
 
 def tiny_chip(seed):
     primitives = PrimitiveSet(f"random{seed}", 2, {op: random_recipe([seed, op]) for op in Op})
-    design = Design(primitives, cores=3, row_words=200, lines=12, columns=5, mad=VersalMad)
+    design = Design(primitives, 6, 2, row_words=200, program_words=24, columns=5, mad=VersalMad)
     return AcceleratorBackend(SimLink(design), primitives), GoldenBackend(primitives), primitives
 
 
@@ -115,11 +116,24 @@ def test_idle_jobs_programs_without_columns_and_ignored_operands(devices, lines)
     assert_same_answers(devices, to_values(rng.normal(size=(2, 30))), [silent, unary[:0], unary])
 
 
-def test_a_table_that_fits_is_sent_once(devices, monkeypatch):
-    chip, rng, loads = devices[0], np.random.default_rng(0), []
-    load = chip.driver.load
-    monkeypatch.setattr(chip.driver, "load", lambda core, *rest: loads.append(load(core, *rest)))
-    chip.load(to_values(rng.normal(size=(6, 90))))
-    for _ in range(3):
-        chip.measure(Batch.of(chip.engine, [sample_program(rng, 2, 1, 6) for _ in range(2)]))
-    assert len(loads) == chip.driver.description.cores
+def test_more_live_results_than_a_core_has_registers(devices):
+    kept = [[Op.SIN, r, operand(VARIABLE, r), 0, KEEP] for r in range(32)]
+    used = [[Op.MUL, 0, operand(REGISTER, 0), operand(REGISTER, r), r > 28] for r in range(32)]
+    table = to_values(np.random.default_rng(0).normal(size=(32, 30)))
+    assert_same_answers(devices, table, [np.array(kept + used)])
+
+
+@pytest.mark.parametrize(("variables", "most"), [(6, 6), (8, 16)])
+def test_only_columns_that_the_cores_lack_are_sent(devices, monkeypatch, variables, most):
+    """They hold six."""
+    chip, rng, asked = devices[0], np.random.default_rng(0), []
+    exchange = chip.driver.exchange
+    monkeypatch.setattr(chip.driver, "exchange", lambda some: asked.extend(some) or exchange(some))
+    chip.load(to_values(rng.normal(size=(variables, 96))))
+    programs = [
+        [Op.ADD, 0, operand(VARIABLE, 0), operand(VARIABLE, v), 1] for v in range(variables)
+    ]
+    for _ in range(2):
+        chip.measure(Batch.of(chip.engine, np.array(programs)[:, None]))
+    sent = sum(len(each.body) - 4 for each in asked if each.command is Command.LOAD)
+    assert variables <= sent / (4 * 96) <= most

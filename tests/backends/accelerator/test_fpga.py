@@ -76,12 +76,12 @@ def test_so_it_does_with_damaged_bytes_and_a_reset(board):
     process, path = board
     faults = {
         ("in", 300): lambda byte: [],
-        ("in", 1500): lambda byte: [byte ^ 1],
-        ("in", 3000): lambda byte: [byte, byte],
+        ("in", 700): lambda byte: [byte ^ 1],
+        ("in", 1200): lambda byte: [byte, byte],
         ("out", 2000): lambda byte: [],
-        ("out", 6000): lambda byte: [byte ^ 0x80],
-        ("out", 11000): lambda byte: [byte, byte],
-        ("out", 16000): lambda byte: process.send_signal(signal.SIGUSR1) or [byte],
+        ("out", 4000): lambda byte: [byte ^ 0x80],
+        ("out", 6000): lambda byte: [byte, byte],
+        ("out", 8000): lambda byte: process.send_signal(signal.SIGUSR1) or [byte],
     }
     places = {"in": count(), "out": count()}
 
@@ -109,9 +109,9 @@ def test_a_port_in_use_is_refused(board):
         open_backend(f"fpga:{board[1]}", MAD04)
 
 
-@pytest.mark.parametrize("chatter", [b"", bytes([wire.BUSY]), b"login: ", b"~?~"])
+@pytest.mark.parametrize("chatter", [b"", bytes([wire.MORE]), b"login: ", b"~?~"])
 def test_a_device_that_is_not_an_accelerator_is_an_error_not_a_hang(chatter, monkeypatch):
-    monkeypatch.setattr("madgp.backends.accelerator.driver.ATTEMPTS", 1)
+    monkeypatch.setattr("madgp.backends.accelerator.driver.HELLO_SILENCE", 0.1)
     ours, theirs = os.openpty()
     tty.setraw(theirs)
     done = threading.Event()
@@ -129,6 +129,16 @@ def test_a_device_that_is_not_an_accelerator_is_an_error_not_a_hang(chatter, mon
         done.set()
         thread.join()
         os.close(ours), os.close(theirs)
+
+
+def test_a_bitstream_of_the_earlier_protocol_is_to_be_built_again():
+    def refuse(connection):
+        """With one word, as that did for any command of a wrong length."""
+        while connection.recv(4096):
+            connection.sendall(wire.frame(bytes([2, 0, 0, 0])))
+
+    with served(refuse) as url, pytest.raises(DeviceError, match="build it again"):
+        open_backend(f"fpga:{url}", MAD04)
 
 
 def test_a_lost_connection_is_an_error():

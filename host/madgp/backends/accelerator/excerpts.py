@@ -1,4 +1,4 @@
-"""Parts of a program, for when the whole has more lines or columns than a chip takes."""
+"""Parts of a program, for when the whole needs more words, registers or rows than a chip has."""
 
 from collections.abc import Collection, Sequence
 from functools import cached_property
@@ -38,14 +38,6 @@ def tidied(program: Program) -> Program:
 def variables(program: Program) -> set[int]:
     kinds, payloads = sources(program)
     return set(payloads[kinds == VARIABLE].tolist())
-
-
-def relocated(program: Program, held: Sequence[int], stride: int) -> Program:
-    """With each variable replaced by its place among the sorted ones `held`, times `stride`."""
-    copy, (kinds, payloads) = program.copy(), sources(program)
-    addresses = operand(VARIABLE, 0) + np.searchsorted(held, payloads) * stride
-    copy[:, _SOURCES] = np.where(kinds == VARIABLE, addresses, program[:, _SOURCES])
-    return copy
 
 
 class Excerpts:
@@ -88,7 +80,8 @@ class Excerpts:
     def cut(self, lines: Sequence[int], emitted: Collection[int]) -> Program:
         """A program of these lines, with a column for each of those `emitted`."""
         excerpt, kept = self.program[list(lines)], set(lines)
-        excerpt[:, EMIT] = np.where(np.isin(lines, list(emitted)), CENTRED, KEEP)
+        emits = np.where(excerpt[:, EMIT] == KEEP, CENTRED, excerpt[:, EMIT])
+        excerpt[:, EMIT] = np.where(np.isin(lines, list(emitted)), emits, KEEP)
         for fields, line in zip(excerpt, lines, strict=True):
             for side, producer in self._producers[line].items():
                 if producer not in kept:

@@ -1,21 +1,17 @@
-"""The link of the `fpga` back end: checked frames on a serial port."""
+"""A link of the `fpga` back end: checked frames on a serial port."""
 
+import math
 import time
-from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
 import serial
 
-from madgp.backends.accelerator.driver import Limits
 from madgp.errors import DeviceError, MadgpError
 from madgp_golden import wire
-from madgp_golden.floats import Words
 
-_POLL_SECONDS = 0.05
-# However slow, an emulator included, a working device keeps to these.
-_SLOWEST_CLOCK_HZ = 10_000
-_MOST_CLOCKS_PER_WORD = 1_000
+_POLL_SECONDS = 0.02
+_USUAL_BAUD = 115_200  # a slower line gets more time
 
 
 def open_port(address: str) -> "SerialLink":
@@ -39,53 +35,60 @@ def open_port(address: str) -> "SerialLink":
     # Where it can be done, this saves the 16 ms that an FTDI chip holds back a short reply.
     with suppress(AttributeError, NotImplementedError, ValueError):
         port.set_low_latency_mode(True)
-    return SerialLink(port, url)
+    return SerialLink(port, url, max(_USUAL_BAUD / max(int(baud), 1), 1))
 
 
 class SerialLink:
-    """A busy device keeps talking, so `silence` seconds without a byte mean a lost packet."""
+    """The device sends only what it has been allowed, so a host that reads late loses nothing.
 
-    # Nothing can pause the device, so all that a command draws must fit a host's buffer of 4,095
-    # bytes: a reply of 3,538 if every byte is escaped, 400 BUSYs for the work, and at worst a
-    # BUSY for each byte of the command.
-    limits = Limits(words=440, clocks=400 * wire.BUSY_CLOCKS)
+    At most two allowances are on their way beside the one in use, and three fit the 4,095 bytes
+    that a terminal holds.
+    """
 
-    def __init__(self, port: serial.Serial, name: str, silence: float = 1.0) -> None:
+    def __init__(self, port: serial.Serial, name: str, slowness: float = 1) -> None:
         self.name = name
-        self._port, self._silence = port, silence
-        self._received = bytearray()
+        self._port, self._slowness = port, slowness
+        self._received, self._unallowed = bytearray(), 0
 
-    def exchange(self, command: Words, reply_words: int, clocks: int) -> Iterator[Words]:
-        clocks += (len(command) + reply_words) * _MOST_CLOCKS_PER_WORD
+    def send(self, packet: bytes) -> None:
         try:
-            self._port.write(wire.frame(command))
-            for body in self._frames(4 * (reply_words + 1), clocks / _SLOWEST_CLOCK_HZ):
-                if (packet := wire.unframe(body)) is None:
-                    return
-                yield packet
+            self._port.write(wire.frame(packet))
         except OSError as error:
-            raise DeviceError(f"lost {self.name} ({error}): check the cable") from error
+            raise self._lost(error) from error
+
+    def receive(self, seconds: float) -> bytes | None:
+        for _ in range(math.ceil(seconds * self._slowness / _POLL_SECONDS)):
+            deadline = time.monotonic() + _POLL_SECONDS
+            while (packet := self._next_packet()) is None:
+                if not self._read() or time.monotonic() > deadline:
+                    break
+            else:
+                return packet
+        return self._next_packet()
 
     def close(self) -> None:
         self._port.close()
 
-    def _frames(self, fewest_bytes: int, seconds: float) -> Iterator[bytes]:
-        heard = time.monotonic()
-        deadline = heard + self._silence + seconds
-        while True:
-            while (end := self._received.find(wire.FLAG)) >= 0:
-                body = bytes(self._received[:end])
-                del self._received[: end + 1]
-                if body.strip(bytes([wire.BUSY])):
-                    yield body
-            # A read waits for all that it asks for, so it asks for no more than is sure to come.
-            more = self._port.read(
-                max(fewest_bytes - len(self._received), self._port.in_waiting, 1)
-            )
-            now = time.monotonic()
-            if now > deadline or (not more and now > heard + self._silence):
-                self._received.clear()
-                return
-            if more:
-                heard = now
-                self._received += more
+    def _next_packet(self) -> bytes | None:
+        while (end := self._received.find(wire.FLAG)) >= 0:
+            body = bytes(self._received[:end])
+            del self._received[: end + 1]
+            if packet := wire.unframe(body):
+                return packet
+        return None
+
+    def _read(self) -> bool:
+        try:
+            data = self._port.read(max(self._port.in_waiting, 1))
+            self._received += data
+            self._unallowed += len(data)
+            # A silent device may have missed its allowance.
+            if not data or self._unallowed >= wire.ALLOWANCE // 2:
+                self._port.write(bytes([wire.MORE]))
+                self._unallowed = 0
+        except OSError as error:
+            raise self._lost(error) from error
+        return bool(data)
+
+    def _lost(self, error: OSError) -> DeviceError:
+        return DeviceError(f"lost {self.name} ({error}): check the cable")

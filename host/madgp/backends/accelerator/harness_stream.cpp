@@ -1,37 +1,58 @@
 // Drives the AXI-Stream top in bulk, so that Python is called once a packet and not once a clock.
+#include <deque>
+#include <vector>
+
 #include "harness.h"
 
-struct Transfer {
-    uint64_t sent, received, clocks, is_complete;
+struct Stream : Model {
+    std::deque<uint64_t> commands;  // each word below its `last`
+    std::vector<uint32_t> reply;
+    uint64_t clocks = 0;
 };
 
-EXPORT Model* create() {
-    auto* model = new Model;
-    model->top.aresetn = 0;
-    model->tick(model->top.aclk);
-    model->top.aresetn = 1;
-    model->top.m_axis_tready = 1;
-    return model;
+EXPORT void reset(Stream* stream) {
+    stream->top.aresetn = 0;
+    stream->tick(stream->top.aclk);
+    stream->top.aresetn = 1;
+    stream->commands.clear();
+    stream->reply.clear();
 }
 
-EXPORT void destroy(Model* model) { delete model; }
+EXPORT Stream* create() {
+    auto* stream = new Stream;
+    stream->top.m_axis_tready = 1;
+    reset(stream);
+    return stream;
+}
 
-// Carries the transfer on until its reply ends or fills, or until it has taken `clocks` in all.
-EXPORT void transfer(Model* model, Transfer* state, const uint32_t* command,
-                     uint64_t command_words, uint32_t* reply, uint64_t reply_words,
-                     uint64_t clocks) {
-    Vmadgp& top = model->top;
-    for (; state->clocks < clocks && !state->is_complete; ++state->clocks) {
-        top.s_axis_tvalid = state->sent < command_words;
+EXPORT void destroy(Stream* stream) { delete stream; }
+
+EXPORT uint64_t clocks(Stream* stream) { return stream->clocks; }
+
+EXPORT void send_packet(Stream* stream, const uint32_t* words, int count) {
+    for (int i = 0; i < count; ++i) stream->commands.push_back(words[i] | uint64_t(i == count - 1) << 32);
+}
+
+// Runs until a packet has come, and returns its count of words, or 0 if the clocks run out first.
+EXPORT int receive_packet(Stream* stream, uint32_t* words, int room, int clocks) {
+    Vmadgp& top = stream->top;
+    while (clocks--) {
+        top.s_axis_tvalid = !stream->commands.empty();
         if (top.s_axis_tvalid) {
-            top.s_axis_tdata = command[state->sent];
-            top.s_axis_tlast = state->sent + 1 == command_words;
-            state->sent += top.s_axis_tready;
+            top.s_axis_tdata = stream->commands.front();
+            top.s_axis_tlast = stream->commands.front() >> 32;
+            if (top.s_axis_tready) stream->commands.pop_front();
         }
-        if (top.m_axis_tvalid) {
-            reply[state->received++] = top.m_axis_tdata;
-            state->is_complete = top.m_axis_tlast || state->received == reply_words;
+        if (top.m_axis_tvalid) stream->reply.push_back(top.m_axis_tdata);
+        int count = stream->reply.size();
+        bool ends = top.m_axis_tvalid && (top.m_axis_tlast || count == room);
+        stream->tick(top.aclk);
+        ++stream->clocks;
+        if (ends) {
+            std::copy(stream->reply.begin(), stream->reply.end(), words);
+            stream->reply.clear();
+            return count;
         }
-        model->tick(top.aclk);
     }
+    return 0;
 }

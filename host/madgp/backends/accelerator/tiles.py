@@ -1,13 +1,16 @@
 """Which rows and columns of a table the cores hold at one time."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping
+from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from madgp.backends.accelerator.driver import Driver, Request
+from madgp_golden import wire
 from madgp_golden.moments import GROUPS
-from madgp_golden.wire import Description
+from madgp_golden.wire import Command, Description
 
 
 class Table(NamedTuple):
@@ -18,55 +21,91 @@ class Table(NamedTuple):
 class Tile(NamedTuple):
     """Each core takes a run of `share` rows that starts with group 0, so groups stay in step."""
 
-    variables: list[int]
     rows: range
     share: int
 
     def rows_of(self, core: int) -> range:
         return self.rows[core * self.share : (core + 1) * self.share]
 
-    def values_of(self, core: int, table: Table) -> NDArray[np.float32]:
-        rows = self.rows_of(core)
-        values = np.zeros((len(self.variables), self.share), np.float32)
-        for column, variable in zip(values, self.variables, strict=True):
-            column[: len(rows)] = table.columns[variable][rows.start : rows.stop]
-        return values
+
+def _share(device: Description, rows: int) -> int:
+    return -(-rows // (device.cores * GROUPS)) * GROUPS
 
 
-def plan(
-    device: Description, table: Table, needs: Sequence[set[int]], most_rows: Sequence[int]
-) -> Iterator[tuple[Tile, list[int]]]:
-    """Tiles, each with the programs to run on it.
-
-    `needs` are the variables that each reads, and `most_rows` what a core may run it on at once.
-    """
-    untiled_variables = device.row_words // _share(table.rows, device.cores)
-    if len(table.columns) <= untiled_variables:
-        needs = [set(table.columns)] * len(needs)  # so that all later programs find it loaded
-    # More variables let more programs share a load, but every tile costs each of them a reply.
-    widest = max(map(len, needs), default=0)
-    limit = min(max(untiled_variables, 2 * widest), device.row_words // GROUPS)
-
-    parties: list[tuple[set[int], list[int]]] = []
-    for index, need in enumerate(needs):
-        if not parties or len(parties[-1][0] | need) > limit:
-            parties.append((set(), []))
-        parties[-1][0].update(need)
-        parties[-1][1].append(index)
-    for variables, members in parties:
-        most = min(most_rows[member] for member in members)
-        for tile in _tiles(device, sorted(variables), range(table.rows), most):
-            yield tile, members
+def untiled_variables(device: Description, rows: int) -> int:
+    """How many the cores can hold with all of their rows."""
+    share = _share(device, rows)
+    return device.row_words // share if share <= device.core_rows else 0
 
 
-def _share(rows: int, cores: int) -> int:
-    return -(-rows // (cores * GROUPS)) * GROUPS
+def tiles(device: Description, rows: int, variables: int) -> list[Tile]:
+    """The fewest that leave room for so many variables, as each costs every program a reply."""
+    most = min(device.row_words // max(variables, 1) // GROUPS * GROUPS, device.core_rows)
+    count = -(-_share(device, rows) // most)
+    share = _share(device, -(-rows // count))
+    # A line takes as long on part of a block as on all of it.
+    in_blocks = -(-share // device.block_rows) * device.block_rows
+    step = device.cores * (in_blocks if count > 1 and in_blocks <= most else share)
+    parts = (range(rows)[start : start + step] for start in range(0, rows, step))
+    return [Tile(part, _share(device, len(part))) for part in parts]
 
 
-def _tiles(device: Description, variables: list[int], rows: range, most: int) -> Iterator[Tile]:
-    most = min(most, device.row_words // max(len(variables), 1), device.core_rows)
-    in_whole_blocks = _share(len(rows), device.cores) > most >= device.block_rows
-    step = (most - most % (device.block_rows if in_whole_blocks else GROUPS)) * device.cores
-    for start in rows[::step]:
-        part = rows[start : start + step]
-        yield Tile(variables, part, _share(len(part), device.cores))
+def parties(needs: Mapping[int, set[int]], limit: int) -> Iterator[tuple[list[int], set[int]]]:
+    """Programs that can run on one load of at most `limit` variables, with those."""
+    members: list[int] = []
+    variables: set[int] = set()
+    # Programs differ most in their last variables, which are targets, so the like come together.
+    for member in sorted(needs, key=lambda member: sorted(needs[member], reverse=True)):
+        if len(variables | needs[member]) > limit:
+            yield members, variables
+            members, variables = [], set()
+        members.append(member)
+        variables |= needs[member]
+    yield members, variables
+
+
+class RowMemory:
+    """The cores' rows, as a cache of one tile's columns."""
+
+    def __init__(self, driver: Driver) -> None:
+        self._driver = driver
+        self.forget()
+
+    def forget(self) -> None:
+        self._held: tuple[Table, Tile] | None = None
+        self._places: dict[int, int] = {}  # by variable, the least recently used first
+
+    def hold(self, table: Table, tile: Tile, variables: Collection[int]) -> dict[int, int]:
+        """Load those that are missing. Returns each one's address."""
+        is_same = self._held and self._held[0] is table and self._held[1] == tile
+        places = self._places if is_same else {}
+        self.forget()  # unless all goes well
+        for variable in sorted(places.keys() & variables):
+            places[variable] = places.pop(variable)
+        missing = sorted(set(variables) - places.keys())
+        for variable in missing:
+            is_full = len(places) == self._driver.description.row_words // tile.share
+            places[variable] = places.pop(next(iter(places))) if is_full else len(places)
+        if missing:
+            columns = {places[variable]: table.columns[variable] for variable in missing}
+            self._driver.exchange(list(loads(self._driver.description, tile, columns)))
+        self._held, self._places = (table, tile), places
+        return {variable: places[variable] * tile.share for variable in variables}
+
+
+def loads(
+    device: Description, tile: Tile, columns: Mapping[int, NDArray[np.float32]]
+) -> Iterator[Request]:
+    """The commands that put a tile of each column at its place, in shares, in the cores."""
+    step = wire.BODY_WORDS - 1
+    for _, neighbours in groupby(enumerate(sorted(columns)), lambda item: item[1] - item[0]):
+        places = [place for _, place in neighbours]
+        values = np.zeros((len(places), device.cores * tile.share), "<f4")
+        for row, place in zip(values, places, strict=True):
+            row[: len(tile.rows)] = columns[place][tile.rows.start : tile.rows.stop]
+        for core in range(-(-len(tile.rows) // tile.share)):
+            own = values[:, core * tile.share : (core + 1) * tile.share].ravel()
+            for start in range(0, len(own), step):
+                place = wire.pack(wire.PLACE, address=places[0] * tile.share + start, core=core)
+                body = place.to_bytes(4, "little") + own[start : start + step].tobytes()
+                yield Request(Command.LOAD, body, 0, len(body) // 4)
