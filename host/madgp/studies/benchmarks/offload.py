@@ -125,7 +125,7 @@ class _Echo(UdpLink):
 def _searched(
     table: Array, primitives: PrimitiveSet, generations: int, every: int
 ) -> tuple[Recorder, float]:
-    """A search on all rows of a table, target last, and the seconds that it takes besides its back end."""
+    """A search on all rows for the last column, and its seconds outside the back end."""
     rows, settings = ArrayRows(table[:, :-1], table[:, -1:]), Settings(0, search_rows="all")
     for _ in range(2):  # the first compiles
         recorder, started = Recorder(primitives, every), time.process_time()
