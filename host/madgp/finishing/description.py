@@ -7,7 +7,7 @@ import numpy as np
 
 from madgp.formulas.algebra import printed_size, terms_of
 from madgp.formulas.nodes import Column, Factors, Function, Node, Sum, columns_of, numbers_of
-from madgp.formulas.operators import OPERATORS
+from madgp.formulas.operators import INDEX, OPERATORS
 from madgp.formulas.simple_numbers import SIMPLE_NUMBERS
 from madgp.formulas.tape import Tape
 from madgp.numerics import portable
@@ -52,7 +52,8 @@ class _Pricer:
     def _function(self, name: str, args: tuple[Node, ...]) -> float:
         operator = OPERATORS[name]
         cost = math.fsum([operator.cost, *map(self.sum, args)])
-        for factors, c in terms_of(args[0])[0] if is_among(gene_of(name), HAS_SCALE) else ():
+        has_scale = name in INDEX and is_among(gene_of(name), HAS_SCALE)
+        for factors, c in terms_of(args[0])[0] if has_scale else ():
             if abs(c) == 1:  # it suits the column's units by luck, as a fitted one would
                 self.fitted.add(factors)
                 cost += costs.PLAIN_NUMBER

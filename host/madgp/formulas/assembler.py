@@ -6,9 +6,9 @@ from functools import reduce
 import numpy as np
 
 from madgp.errors import MadgpError
-from madgp.formulas.nodes import Column, Function, Node, Product, Sum, call, walk
+from madgp.formulas.nodes import Column, Function, Node, Product, Sum, call, rewrite, walk
 from madgp.formulas.operators import OPERATORS
-from madgp.formulas.parsing import table_formula
+from madgp.formulas.parsing import is_defined, table_formula
 from madgp_golden.operators import Op
 from madgp_golden.program import (
     CENTRED,
@@ -155,7 +155,8 @@ def assemble(formulas: Sequence[Node], emit: int = CENTRED) -> Program:
 
 def keeps_to(formula: Node, operators: frozenset[str]) -> bool:
     implied = (others for names, others in _IMPLIED.items() if operators.issuperset(names))
-    used = {node.name for node in walk(lowered(formula)) if isinstance(node, Function)}
+    plain = rewrite(formula, lambda node: Sum(node.args) if is_defined(node) else node)
+    used = {node.name for node in walk(lowered(plain)) if isinstance(node, Function)}
     return used <= operators.union(*implied)
 
 

@@ -166,7 +166,20 @@ _TABLE = (
 )
 # fmt: on
 
-OPERATORS = {operator.name: operator for operator in _TABLE}
+
+class _Operators(dict[str, Operator]):
+    """A user's function is named by its whole definition, such as `ramp(a) = max(a, 0)`.
+
+    So a formula needs no table beside it, in a file or on a worker. `parsing.py` reads such names.
+    """
+
+    read: Callable[[str], Operator]
+
+    def __missing__(self, name: str) -> Operator:
+        return self.read(name)
+
+
+OPERATORS = _Operators({operator.name: operator for operator in _TABLE})
 SEARCHABLE = tuple(operator for operator in _TABLE if operator.portable)
 INDEX = {operator.name: index for index, operator in enumerate(SEARCHABLE)}
 """How compiled code names an operator. No file holds these numbers."""

@@ -3,14 +3,18 @@
 import ast
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache
+from typing import TypeGuard
+
+import numpy as np
 
 from madgp.errors import MadgpError, listed
-from madgp.formulas.nodes import Column, Function, Node, call, map_columns, raised
-from madgp.formulas.operators import INDEX, OPERATORS
+from madgp.formulas.nodes import Column, Function, Node, call, map_columns, raised, rewrite, values
+from madgp.formulas.operators import INDEX, OPERATORS, Operator
 
 MAX_CHARACTERS = 100_000
+DEFINED_COST = 1.5  # in nats: the user expects the function
 
 # A number comes first, so that the e of 1e5 is no name.
 _WORD = re.compile(r"(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|`((?:[^`]|``)*)`|([^\W\d]\w*)")
@@ -28,8 +32,17 @@ def _power(base: Node, exponent: Node) -> Node:
     return raised(base, exponent) if exponent else 1.0
 
 
-def parse(text: str, columns: Sequence[str]) -> Node:
-    """The formula in the order in which it is written. An unusual name goes in backticks."""
+def parse(
+    text: str,
+    columns: Sequence[str],
+    functions: Mapping[str, str] | None = None,
+    unknown: Callable[[str, list[Node] | None], Node] | None = None,
+) -> Node:
+    """The formula in the order in which it is written. An unusual name goes in backticks.
+
+    `functions` has the definitions of the user's own. `unknown` gives the node for any other
+    name, from its arguments if it is called.
+    """
     names: list[str] = []
 
     def hide(match: re.Match[str]) -> str:
@@ -48,6 +61,8 @@ def parse(text: str, columns: Sequence[str]) -> Node:
                     return Column(columns.index(name))
                 if name == "pi":
                     return math.pi
+                if unknown:
+                    return unknown(name, None)
                 raise ValueError(f"unknown column {name!r}: choose from {listed(columns)}")
             case ast.UnaryOp(ast.UAdd(), operand):
                 return convert(operand)
@@ -59,12 +74,17 @@ def parse(text: str, columns: Sequence[str]) -> Node:
             case ast.BinOp(left, op, right) if type(op) in _BINARY:
                 return call(_BINARY[type(op)], convert(left), convert(right))
             case ast.Call(ast.Name(hidden), args, []):
-                name = names[int(hidden[1:])]
-                if name not in OPERATORS:
+                label = names[int(hidden[1:])]
+                name = (functions or {}).get(label, label)
+                if name == label and name not in OPERATORS:
+                    if unknown:
+                        return unknown(name, list(map(convert, args)))
                     raise ValueError(f"unknown operator {name!r}: choose from {', '.join(INDEX)}")
                 if len(args) != (arity := OPERATORS[name].arity):
-                    raise ValueError(f"{name} takes {arity} arguments, not {len(args)}")
+                    raise ValueError(f"{label} takes {arity} arguments, not {len(args)}")
                 return call(name, *map(convert, args))
+            case ast.BinOp(_, ast.BitXor(), _):
+                raise ValueError("write a power with **")
         raise ValueError("use only numbers, columns, operators such as sin(x0), and + - * / **")
 
     try:
@@ -88,3 +108,39 @@ def table_formula(text: str) -> Node:
 
 def applied(text: str, args: Sequence[Node]) -> Node:
     return map_columns(table_formula(text), lambda column: args[column.position])
+
+
+def label_of(name: str) -> str:
+    """What an operator prints as."""
+    return name.partition("(")[0]
+
+
+@cache
+def _defined(name: str) -> Operator:
+    match = re.fullmatch(r"[^\W\d]\w*\((a|a, b)\) = (.+)", name)
+    if not match:
+        raise KeyError(name)
+    operands = match[1].split(", ")
+    body = parse(match[2], operands)
+    return Operator(
+        name,
+        lambda *args: values([body], np.column_stack(args))[:, 0],
+        ("",) * len(operands),
+        program=match[2],
+        cost=DEFINED_COST,
+    )
+
+
+OPERATORS.read = _defined
+
+
+def is_defined(node: Node) -> TypeGuard[Function]:
+    """Whether it calls one of the user's functions."""
+    return isinstance(node, Function) and node.name not in OPERATORS
+
+
+def inlined(formula: Node) -> Node:
+    """With the user's functions written out."""
+    return rewrite(
+        formula, lambda x: applied(OPERATORS[x.name].program, x.args) if is_defined(x) else x
+    )

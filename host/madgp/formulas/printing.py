@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from madgp.formulas.nodes import Column, Function, Node, Product, Sum, negated
+from madgp.formulas.parsing import label_of
 from madgp.formulas.simple_numbers import SIMPLE_NUMBERS
 
 _SUM, _PRODUCT, _POWER, _ATOM = range(4)
@@ -69,7 +70,7 @@ class Dialect:
 
     def _call(self, name: str, *args: str) -> str:
         template = self.functions.get(name)
-        return template.format(*args) if template else f"{name}({', '.join(args)})"
+        return template.format(*args) if template else f"{label_of(name)}({', '.join(args)})"
 
     def _product(
         self, coefficient: float, factors: Sequence[tuple[Node, float]]

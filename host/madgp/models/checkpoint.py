@@ -4,7 +4,7 @@ import hashlib
 import json
 import zipfile
 import zlib
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
@@ -35,7 +35,7 @@ def identify(rows: Rows, settings: Settings, **others: object) -> dict[str, obje
     """Everything that steers a search. The back end and the threads do not."""
     data = hashlib.sha256(b"".join(rows.map_blocks(_block_hash))).hexdigest()
     operators = settings.operators and sorted(settings.operators)
-    steering = {key: value for key, value in asdict(settings).items() if key != "prunes"}
+    steering = {k: v for k, v in vars(settings).items() if k not in ("prunes", "knowledge")}
     return {"data": data} | steering | {"operators": operators} | others
 
 
@@ -60,7 +60,7 @@ class RunState:
         generations: int | None,
         remedy: str,
     ) -> None:
-        changed = [key for key, value in self.identity.items() if identity.get(key) != value]
+        changed = [k for k in identity if identity[k] != self.identity.get(k)]
         changed += ["primitives"] * (not has_recipes(primitives, self.recipes))
         if changed:
             raise MadgpError(

@@ -1,12 +1,12 @@
 """Genes: a term is a postfix row of them. A leaf's gene is also its operand in an instruction."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 
 import numpy as np
 from numpy.typing import NDArray
 
-from madgp.formulas.nodes import Column, Node, call, raised
-from madgp.formulas.operators import INDEX, SEARCHABLE, Operator, interval_of, value_of
+from madgp.formulas.nodes import Column, Function, Node, Product, Sum, call, raised
+from madgp.formulas.operators import INDEX, OPERATORS, SEARCHABLE, Operator, interval_of, value_of
 from madgp.numerics import intervals
 from madgp.numerics.compiled import shared
 from madgp.numerics.portable import whole_power
@@ -25,6 +25,11 @@ Genes = NDArray[np.int64]
 # Two more kinds: an operator, and raising to a whole power, which takes one subtree and not two.
 OPERATOR, POWER = REGISTER + 1, REGISTER + 2
 MAX_POWER = 8
+# After the table's operators come so many of the user's of one operand, and as many of two.
+MOST_DEFINED = 4
+FIRST_DEFINED, OPERATOR_COUNT = len(SEARCHABLE), len(SEARCHABLE) + 2 * MOST_DEFINED
+_UNARY_DEFINED = (1 << MOST_DEFINED) - 1 << FIRST_DEFINED
+DEFINED = _UNARY_DEFINED | _UNARY_DEFINED << MOST_DEFINED
 LARGEST_BOUND = 1e30  # well within float32
 
 
@@ -46,12 +51,13 @@ def _needs_positive(operator: Operator) -> bool:
 ADD, SUB, MUL, DIV, AQ = map(gene_of, ("add", "sub", "mul", "div", "aq"))
 EXP, LOG, SQRT, POW, ABS = map(gene_of, ("exp", "log", "sqrt", "pow", "abs"))
 ZERO, ONE = constant(0.0), constant(1.0)
-BINARY = those(lambda operator: operator.arity == 2)
+BINARY = those(lambda operator: operator.arity == 2) | DEFINED ^ _UNARY_DEFINED
 PERIODIC = those(lambda operator: operator.period)
 NEEDS_POSITIVE = those(_needs_positive)
 JUMPS = those(lambda operator: operator.degree == 0)
 # These bend where their argument is about 1.
 HAS_SCALE = those(lambda each: each.arity == 1 and each.degree is None) & ~NEEDS_POSITIVE
+HAS_SCALE |= _UNARY_DEFINED
 
 
 @shared
@@ -132,7 +138,45 @@ def bound(gene: int, low: float, high: float, b_low: float, b_high: float) -> in
     return (least, most) if least > -LARGEST_BOUND and most < LARGEST_BOUND else (1.0, -1.0)
 
 
-def decode(genes: Iterable[int], variable: Callable[[int], Node] = Column) -> Node:
+def operator_names(operators: Iterable[str] = ()) -> dict[int, str]:
+    """For the gene of each of the table's operators, and of the user's among these."""
+    names = {gene_of(name): name for name in INDEX}
+    for operands in (1, 2):
+        own = sorted(n for n in operators if n not in INDEX and OPERATORS[n].arity == operands)
+        first = operand(OPERATOR, FIRST_DEFINED + MOST_DEFINED * (operands - 1))
+        names |= dict(enumerate(own, first))
+    return names
+
+
+def encode(node: Node, names: Mapping[int, str]) -> list[int]:
+    """A formula of the variables. A KeyError names an operator that has no gene."""
+    match node:
+        case Column(position):
+            return [operand(VARIABLE, position)]
+        case Sum((*others, last)) if others:
+            return [*encode(Sum(tuple(others)), names), *encode(last, names), ADD]
+        case Sum((only,)):
+            return encode(only, names)
+        case Product(coefficient, factors):
+            genes = []
+            for place, (base, power) in enumerate(factors):
+                is_whole = (2 * power).is_integer() and 0 < abs(power) <= MAX_POWER / 2
+                root, whole = ([SQRT], int(2 * power)) if power % 1 else ([], int(power))
+                raising = [*root, power_gene(whole)] if is_whole else [constant(power), POW]
+                genes += encode(base, names) + raising * (power != 1) + [MUL] * (place > 0)
+            return genes + [constant(coefficient), MUL] * (coefficient != 1)
+        case Function(name, args):
+            gene = {name: gene for gene, name in names.items()}[name]
+            return [*(each for arg in args for each in encode(arg, names)), gene]
+    assert isinstance(node, float)
+    return [constant(node)]
+
+
+def decode(
+    genes: Iterable[int],
+    variable: Callable[[int], Node] = Column,
+    names: Mapping[int, str] = operator_names(),  # noqa: B008
+) -> Node:
     """The formula of one term."""
     stack: list[Node] = []
     for gene in map(int, genes):
@@ -144,15 +188,17 @@ def decode(genes: Iterable[int], variable: Callable[[int], Node] = Column) -> No
             stack.append(raised(stack.pop(), float(exponent_of(gene))))
         else:
             args = [stack.pop() for _ in range(arity(gene))]
-            stack.append(call(SEARCHABLE[payload_of(gene)].name, *reversed(args)))
+            stack.append(call(names[gene], *reversed(args)))
     (term,) = stack
     return term
 
 
 def spelling(gene: int) -> str:
-    """How a file names a gene: `x0`, `2.5`, `^2` or `sin`."""
+    """How a file names a gene: `x0`, `2.5`, `^2`, `sin`, or `f0` for one of the user's."""
     if kind_of(gene) == CONSTANT:
         return repr(float(constant_of(gene)))
+    if is_among(gene, DEFINED):
+        return f"f{payload_of(gene) - FIRST_DEFINED}"
     if kind_of(gene) == POWER:
         return f"^{exponent_of(gene)}"
     return (
@@ -163,6 +209,8 @@ def spelling(gene: int) -> str:
 def spelt(word: str) -> int:
     if word in INDEX:
         return gene_of(word)
+    if word[0] == "f":
+        return operand(OPERATOR, FIRST_DEFINED + int(word[1:]))
     if word[0] in "x^":
         return operand(VARIABLE, int(word[1:])) if word[0] == "x" else power_gene(int(word[1:]))
     return constant(float(word))

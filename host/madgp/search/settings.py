@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from madgp.search.knowledge import Knowledge
+
 MAX_POPULATION = 65_536
 
 
@@ -19,4 +21,5 @@ class Settings:
     search_rows: int | Literal["auto", "all"] = "auto"
     tune_constants: bool = True
     loss: str = "squared"
+    knowledge: Knowledge = Knowledge()
     prunes: bool = False  # whether each of several targets drops the terms that it does not need

@@ -3,15 +3,19 @@
 import math
 
 from madgp.formulas.operators import OPERATORS, SEARCHABLE
+from madgp.formulas.parsing import DEFINED_COST
 from madgp.numerics import portable
 from madgp.numerics.compiled import Record, shared
 from madgp.search import costs
 from madgp.search.genes import (
     ABS,
     AQ,
+    DEFINED,
     DIV,
+    FIRST_DEFINED,
     JUMPS,
     LOG,
+    MOST_DEFINED,
     MUL,
     POWER,
     SQRT,
@@ -32,7 +36,9 @@ from madgp_golden.program import CONSTANT, VARIABLE, kind_of, payload_of
 COST_PER_TARGET = 1.5  # in nats, for each coefficient after the first
 _PRODUCTS, _QUOTIENTS = 1 << payload_of(MUL), 1 << payload_of(DIV)
 _FOLD_COST = OPERATORS["abs"].cost
-_OPERATOR_COSTS = tuple(operator.cost for operator in SEARCHABLE)
+_OPERATOR_COSTS = (
+    tuple(operator.cost for operator in SEARCHABLE) + (DEFINED_COST,) * 2 * MOST_DEFINED
+)
 
 
 @shared
@@ -78,7 +84,7 @@ def _cost(gene: int, rules: Record) -> float:
 @shared
 def check_interval(draft: Record, pool: Record, place: int, world: World) -> bool:
     """Note how the draft behaves over the box. False if it is constant there."""
-    low, high = top_bounds(draft, world.box)
+    low, high = top_bounds(draft, world.box, world.rules[0])
     heuristics = world.rules[0].heuristics
     pool.poles[place], pool.widths[place] = low > high, max(high - low, 0.0)
     pool.penalties[place] = heuristics.roughness_cost * portable.log(draft.roughness)
@@ -114,6 +120,8 @@ def admit(draft: Record, pool: Record, world: World) -> bool:
         cost += _cost(gene, rules)
         needed |= _operators_needed(gene)
         operators += arity(gene) > 0
+        if is_among(gene, DEFINED):
+            operators += rules.definitions.weights[payload_of(gene) - FIRST_DEFINED] - 1
         if arity(gene) == 1 and is_among(genes[i - 1], JUMPS):  # it has the same two values
             return False
         label = 0 if kind_of(gene) == CONSTANT else (kind_of(gene) << 20) + payload_of(gene)

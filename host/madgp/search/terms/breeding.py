@@ -16,6 +16,7 @@ from madgp.search.terms.mutation import (
     push_factor,
     wrap,
 )
+from madgp.search.terms.screening import screen_terms, screens
 from madgp.search.terms.state import NEW_TERMS, POOL_SIZE, SIZE_BINS, TERM_GENES, World, append_term
 from madgp_golden.program import VARIABLE, kind_of, operand, payload_of
 
@@ -108,6 +109,9 @@ def breed(workspace: Record, parent: Record, mate: Record, world: World, link: i
             append_term(pool, parent, term)
     pool.inherited = pool.count
     if pool.is_loosened:
+        return
+    if screens(draft, world):
+        screen_terms(draft, pool, parent, focus, world)
         return
     limit = min(pool.count + NEW_TERMS, POOL_SIZE)
     if parent.count == 0 and (coin(stream) or coin(stream)):

@@ -12,6 +12,7 @@ from madgp.search.terms.state import ISLAND_SIZE
 
 WIDTH_SHARE = 0.9  # the population grows as this power of the effort
 FEWEST_ISLANDS = 4
+MOST_ISOLATION, MOST_PATIENCE = 6.0, 2.0  # the furthest that was tried
 
 
 class Budget(NamedTuple):
@@ -26,7 +27,14 @@ class Budget(NamedTuple):
         wanted = heuristics.population * portable.power(settings.effort, WIDTH_SHARE)
         islands = max(round(wanted / ISLAND_SIZE), FEWEST_ISLANDS)
         population = min(ISLAND_SIZE * islands, MAX_POPULATION)
-        return cls(heuristics, population, settings.effort * heuristics.population / population)
+        # A wide search gains by its islands' differences, which the archive would soon level.
+        breadth = math.sqrt(max(population / heuristics.population, 1.0))
+        widened = heuristics._replace(
+            migration=heuristics.migration / min(breadth, MOST_ISOLATION),
+            patience=heuristics.patience * min(breadth, MOST_PATIENCE),
+            library=heuristics.library * breadth,
+        )
+        return cls(widened, population, settings.effort * heuristics.population / population)
 
     def _is_near_a_law(self, status: Record) -> bool:
         """Whether what a close fit leaves is more than noise."""
@@ -35,7 +43,8 @@ class Budget(NamedTuple):
     def generations(self, status: Record) -> int:
         given = self.heuristics
         if status.exact or self._is_near_a_law(status):
-            return math.ceil(given.structured_generations * self.depth)
+            is_tight = status.error < given.tight_error
+            return math.ceil(given.structured_generations * (1 + is_tight) * self.depth)
         most = given.lawful_generations if status.error < given.lawful_error else given.generations
         return math.ceil(min(most * self.depth, status.improved + given.settled * self.depth))
 

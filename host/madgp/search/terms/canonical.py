@@ -4,6 +4,7 @@ from madgp.numerics.compiled import Record, shared
 from madgp.numerics.portable import whole_power
 from madgp.search.genes import (
     ADD,
+    DEFINED,
     DIV,
     EXP,
     LOG,
@@ -17,6 +18,7 @@ from madgp.search.genes import (
     constant_gene,
     constant_of,
     exponent_of,
+    is_among,
     is_product,
     is_sum,
     parent_of,
@@ -111,7 +113,7 @@ def _tidy_product(draft: Record) -> bool:
 def _push_folded(draft: Record, gene: int) -> None:
     """Push an operator, folding it into constants where it can be."""
     genes, last = draft.genes, draft.length - 1
-    if kind_of(genes[last]) == CONSTANT:
+    if kind_of(genes[last]) == CONSTANT and not is_among(gene, DEFINED):
         number = constant_of(genes[last])
         if arity(gene) == 1:
             genes[last] = constant_gene(apply(gene, number, 0.0))

@@ -5,6 +5,8 @@ from madgp.numerics.compiled import Record, shared
 from madgp.numerics.intervals import Interval
 from madgp.numerics.random import below
 from madgp.search.genes import (
+    DEFINED,
+    FIRST_DEFINED,
     HAS_SCALE,
     LOG,
     PERIODIC,
@@ -63,7 +65,28 @@ def push_term(draft: Record, source: Record, term: int) -> None:
 
 
 @shared
-def top_bounds(draft: Record, box: Array) -> Interval:
+def _defined_bounds(function: int, draft: Record, first: int, rules: Record) -> Interval:
+    """Of one of the user's functions, whose operands' ranges are on the stack from `first`."""
+    lows, highs, depth = draft.lows, draft.highs, first + 2
+    slot = payload_of(function) - FIRST_DEFINED
+    for i in range(rules.definitions.lengths[slot]):
+        gene = rules.definitions.genes[slot, i]
+        depth -= arity(gene)
+        if kind_of(gene) == CONSTANT:
+            low = high = constant_of(gene)
+        elif kind_of(gene) == VARIABLE:
+            low, high = lows[first + payload_of(gene)], highs[first + payload_of(gene)]
+        else:
+            low, high = bound(gene, lows[depth], highs[depth], lows[depth + 1], highs[depth + 1])
+            if low > high:
+                return low, high
+        lows[depth], highs[depth] = low, high
+        depth += 1
+    return lows[first + 2], highs[first + 2]
+
+
+@shared
+def top_bounds(draft: Record, box: Array, rules: Record) -> Interval:
     """The top subtree's range over the box, which is empty if it is not safe there."""
     lows, highs, depth = draft.lows, draft.highs, 0
     draft.roughness, draft.folds, draft.short_waves = 1.0, 0, 0
@@ -85,7 +108,10 @@ def top_bounds(draft: Record, box: Array) -> Interval:
                 gene == LOG and low == 0 and draft.transform == LOGARITHM and i + 1 == draft.length
             ):
                 low = 1e-3 * high  # the link's inverse turns this pole into a zero
-            low, high = bound(gene, low, high, lows[depth + 1], highs[depth + 1])
+            if is_among(gene, DEFINED):
+                low, high = _defined_bounds(gene, draft, depth, rules)
+            else:
+                low, high = bound(gene, low, high, lows[depth + 1], highs[depth + 1])
             if low > high:
                 draft.fault = i
                 return low, high
@@ -95,24 +121,37 @@ def top_bounds(draft: Record, box: Array) -> Interval:
 
 
 @shared
-def top_scale(draft: Record, probes: Array) -> tuple[float, float]:
+def value_on(
+    row: Array, genes: Genes, start: int, stop: int, draft: Record, rules: Record
+) -> float:
+    """Of a subtree, in float64. The draft lends its stack."""
+    stack, depth, value = draft.lows, 0, 0.0
+    for i in range(start, stop):
+        gene = genes[i]
+        depth -= arity(gene)
+        if kind_of(gene) == CONSTANT:
+            value = constant_of(gene)
+        elif kind_of(gene) == VARIABLE:
+            value = row[payload_of(gene)]
+        elif is_among(gene, DEFINED):
+            draft.highs[depth], draft.highs[depth + 1] = stack[depth], stack[depth + 1]
+            value = min(_defined_bounds(gene, draft, depth, rules)[0], 1e30)
+        else:
+            value = apply(gene, stack[depth], stack[depth + 1])
+            value = min(value, 1e30) if value > -1e30 else -1e30
+        stack[depth] = value
+        depth += 1
+    return value
+
+
+@shared
+def top_scale(draft: Record, probes: Array, rules: Record) -> tuple[float, float]:
     """The top subtree's value on a random row, and about its spread, from two more."""
-    stack, start = draft.lows, top_start(draft)
+    start = top_start(draft)
     least = most = value = 0.0
     for attempt in range(8):
-        row, depth = below(draft.stream, len(probes)), 0
-        for i in range(start, draft.length):
-            gene = draft.genes[i]
-            depth -= arity(gene)
-            if kind_of(gene) == CONSTANT:
-                value = constant_of(gene)
-            elif kind_of(gene) == VARIABLE:
-                value = probes[row, payload_of(gene)]
-            else:
-                value = apply(gene, stack[depth], stack[depth + 1])
-                value = min(value, 1e30) if value > -1e30 else -1e30
-            stack[depth] = value
-            depth += 1
+        row = probes[below(draft.stream, len(probes))]
+        value = value_on(row, draft.genes, start, draft.length, draft, rules)
         least, most = (min(least, value), max(most, value)) if attempt else (value, value)
         if attempt >= 2 and most > least:
             return value, 0.6 * (most - least)

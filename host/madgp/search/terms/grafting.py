@@ -16,6 +16,7 @@ from madgp.search.terms.canonical import tidy
 from madgp.search.terms.draft import combine, push, push_range, push_term
 from madgp.search.terms.mutation import mutate, push_factor
 from madgp.search.terms.regression import LEAST_NOVELTY
+from madgp.search.terms.screening import screen_scions, screens
 from madgp.search.terms.state import MAX_TERMS, NEW_TERMS, TERM_GENES, World, append_term
 
 SCION_GENES = 11
@@ -75,6 +76,9 @@ def propose_grafts(draft: Record, pool: Record, parent: Record, world: World) ->
         return False
     pool.site, pool.inherited, draft.takes_poles = site, pool.count, takes_poles
     room = min(TERM_GENES - 3 - draft.length, SCION_GENES)
+    if screens(draft, world):
+        screen_scions(draft, pool, MAX_TERMS - pool.count, room, world)
+        return True
     for _ in range(3 * NEW_TERMS):
         if pool.count < pool.inherited + NEW_TERMS:
             draft.length = 0

@@ -18,6 +18,7 @@ class Heuristics(NamedTuple):
     crossover: float = 0.55  # without a focus, a mate's terms are tried; formulas 16% longer
     migration: float = 0.5  # the mate is from the archive or another island; error +9%
     from_logarithm: float = 0.15  # the only way to a product whose sign no column gives
+    screen: float = 0.25  # the new terms are a run of the library, once there is one
     poles: float = 0.2  # new terms may be unsafe over the box; 0.5 was no better
 
     # A new term, as chances.
@@ -66,6 +67,7 @@ class Heuristics(NamedTuple):
 
     # The budget at an effort of 1, which keeps the median search of a law under two seconds.
     population: float = 64
+    library: float = 2048  # formulas
     first_rows: float = 256  # 128 was no better
     generations: float = 850
     settled: float = 450  # generations with one champion, after which a run stops
@@ -74,6 +76,7 @@ class Heuristics(NamedTuple):
     lawful_generations: float = 1400
     close_error: float = 0.05  # under it, residuals that are not noise earn more generations
     structured_generations: float = 4000
+    tight_error: float = 1e-3  # under it they earn twice as many
 
 
 HEURISTICS = Heuristics()

@@ -32,7 +32,7 @@ def _cost(individual: Record) -> float:
 
 def candidate(individual: Record, table_maker: TableMaker, variable: Variables) -> Candidate:
     link = int(individual.link)
-    terms = tuple(genes.decode(own, variable) for own in _genes(individual))
+    terms = tuple(genes.decode(own, variable, table_maker.names) for own in _genes(individual))
     parts = map(raised, terms, [1.0] * len(terms), individual.coefficients.tolist())
     return Candidate(
         terms,

@@ -9,6 +9,7 @@ from madgp.search.base import UNFIT
 from madgp.search.terms.admission import admit_all
 from madgp.search.terms.archiving import bid
 from madgp.search.terms.breeding import breed
+from madgp.search.terms.demands import charge_demands
 from madgp.search.terms.grafting import graft_best
 from madgp.search.terms.links import TRANSFORMS
 from madgp.search.terms.programs import write_job
@@ -185,12 +186,13 @@ def _after_breeding(batch: Batch, place: int, world: World, slot: Record, island
 
 
 @alone
-def _enter(phase: int, job: int, lines: int, world: World) -> None:
+def _enter(phase: int, job: int, lines: int, draft: Record, world: World) -> None:
     slot = world.slots[job]
     if phase == TUNING_CHILD and slot.phase != TUNING_CHILD:
         _start_tuning(slot)
     slot.phase = phase
     if phase == FINISHED:
+        charge_demands(slot.child, draft, world)
         bid(job, world)
     atomic_add(world.claims, BINS, lines * world.rules[0].rows)
 
@@ -213,6 +215,7 @@ def conclude(place: int, first: int, batch: Batch, world: World, remeasured: int
         gather(batch, place, workspace, rules, model)
         hold_out(batch, place, workspace.regression, rules, model)
     if remeasured != EVOLVE:
+        charge_demands(model, workspace.editor, world)
         return
     if not model.alive:
         phase = BREEDING
@@ -222,4 +225,4 @@ def conclude(place: int, first: int, batch: Batch, world: World, remeasured: int
         phase = GRAFTED if graft_best(batch, place, workspace, slot, rules) else BREEDING
     else:
         phase = _after_breeding(batch, place, world, slot, island)
-    _enter(phase, job, batch.lengths[place], world)
+    _enter(phase, job, batch.lengths[place], workspace.editor, world)

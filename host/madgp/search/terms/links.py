@@ -19,6 +19,7 @@ from madgp.formulas.nodes import Node, Product, call, raised
 from madgp.numerics import portable
 from madgp.numerics.arrays import Array
 from madgp.numerics.portable import mean_of, running_total, total, variance_of
+from madgp.search.genes import operator_names
 from madgp.search.losses import Loss, RelativeLoss
 from madgp.search.problem import MOST_ZEROS, Problem
 from madgp_golden.floats import to_values
@@ -144,6 +145,7 @@ class TableMaker:
     # The variables whose signs multiply to the target's. If none do, the logarithm is of its
     # magnitude, and its models serve only to breed from.
     signed: list[int] | None
+    names: dict[int, str]  # of the operators' genes
 
     @classmethod
     def of(cls, problem: Problem, operators: frozenset[str]) -> Self:
@@ -166,7 +168,10 @@ class TableMaker:
             possible &= {SQUARE}
         transforms = (k for k in sorted(possible) if _OPERATORS[k] | {"add", "mul"} <= operators)
         scalings = tuple(_Scaling.of(loss, problem, sign) for loss in problem.losses)
-        return cls(problem.view, (IDENTITY, *transforms), scalings, signed if keeps_sign else None)
+        known = signed if keeps_sign else None
+        return cls(
+            problem.view, (IDENTITY, *transforms), scalings, known, operator_names(operators)
+        )
 
     def under(self, loss: Loss, sample: Block) -> Self:
         """With new weights for its one loss. Models of the old table are models of the new one."""
@@ -201,6 +206,14 @@ class TableMaker:
         if not 0 < constant_error < np.inf:
             return LinkSurvey(1.0, 1.0)
         return LinkSurvey(math.sqrt(max(seen, whole)), constant_error)
+
+    def direction(self, link: int) -> float:
+        """Whether the target rises or falls with a link's model, or 0 if that varies."""
+        transform, unit = link % TRANSFORMS, self.scalings[link // TRANSFORMS].unit
+        if transform == IDENTITY:
+            return 1.0
+        is_steady = transform == RECIPROCAL or self.signed == []
+        return math.copysign(is_steady, unit * (POWERS[transform] or 1.0))
 
     def origin(self, link: int) -> float:
         scaling = self.scalings[link // TRANSFORMS]

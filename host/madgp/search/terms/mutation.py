@@ -6,7 +6,7 @@ other takes its constants from the data, so that it suits a column of any scale 
 
 import math
 
-from madgp.formulas.operators import SEARCHABLE
+from madgp.formulas.operators import INDEX, SEARCHABLE
 from madgp.numerics import portable
 from madgp.numerics.compiled import Record, shared
 from madgp.numerics.random import below, chance, coin, uniform
@@ -26,6 +26,7 @@ from madgp.search.terms.state import TERM_GENES, World
 from madgp_golden.program import CONSTANT, VARIABLE, kind_of, operand
 
 NUDGE = 1e-3
+DEFINED_DRAWS = 8  # about a quarter of all, for one function
 SQUARED, INVERTED = kinds.power_gene(2), kinds.power_gene(-1)
 _ARITHMETIC = (ADD, SUB, MUL, DIV)
 _MULTIPLY, _SUM, _WRAP, _REPLACE, _HOIST = range(5)
@@ -35,7 +36,8 @@ def functions_among(operators: frozenset[str]) -> list[int]:
     """Each as often as it should be drawn."""
     allowed = (each for each in SEARCHABLE if each.name in operators)
     own = [kinds.gene_of(each.name) for each in allowed for _ in range(each.draws)]
-    return own + [SQUARED] * 3 + [INVERTED] * 2
+    defined = [g for g, name in kinds.operator_names(operators).items() if name not in INDEX]
+    return own + defined * DEFINED_DRAWS + [SQUARED] * 3 + [INVERTED] * 2
 
 
 @shared
@@ -85,8 +87,8 @@ def _shift_by_one(draft: Record) -> None:
 
 @shared
 def _make_positive(draft: Record, world: World) -> None:
-    low, high = top_bounds(draft, world.box)
-    gap = top_scale(draft, world.probes)[1] * _about_one(draft, 3.0)
+    low, high = top_bounds(draft, world.box, world.rules[0])
+    gap = top_scale(draft, world.probes, world.rules[0])[1] * _about_one(draft, 3.0)
     if low < high and coin(draft.stream):
         combine(draft, ADD, gap - low)
     elif low < high and (low < 0 or coin(draft.stream)):
@@ -96,7 +98,7 @@ def _make_positive(draft: Record, world: World) -> None:
 @shared
 def _bring_to_bend(draft: Record, world: World, function: int) -> None:
     stream, rules = draft.stream, world.rules[0]
-    centre, spread = top_scale(draft, world.probes)
+    centre, spread = top_scale(draft, world.probes, world.rules[0])
     rate, is_wave = _about_one(draft, 1.5) / spread, is_among(function, kinds.PERIODIC)
     is_bell, is_sharp = function == EXP and coin(stream), chance(stream, rules.heuristics.sharp)
     if function == EXP and not is_bell:
@@ -129,7 +131,10 @@ def wrap(draft: Record, parent: Record, world: World, function: int, plain: bool
     elif is_among(function, kinds.HAS_SCALE) and coin(stream):
         size = 1.0 if coin(stream) else (2.0 if coin(stream) else 0.5)
         combine(draft, MUL, -size if function == EXP else size)
-    if function == AQ or (arity(function) == 2 and plain and coin(stream)):
+    is_defined = arity(function) == 2 and is_among(function, kinds.DEFINED)
+    if is_defined and coin(stream):  # its second operand may be a constant to tune
+        push(draft, constant_gene(_about_one(draft, 1.5)))
+    elif is_defined or function == AQ or (arity(function) == 2 and plain and coin(stream)):
         push(draft, pick_variable(draft, parent, world))
     elif arity(function) == 2:
         exponent = _sign(draft) * _about_one(draft, 1.5)
@@ -143,7 +148,7 @@ def _join_by_sum(draft: Record, world: World, spread: float, plain: bool) -> Non
     if plain:
         push(draft, ADD if coin(draft.stream) else SUB)
     else:
-        ratio = spread / top_scale(draft, world.probes)[1]
+        ratio = spread / top_scale(draft, world.probes, world.rules[0])[1]
         combine(draft, MUL, 0.4 * _sign(draft) * ratio * _about_one(draft, 2.0))
         push(draft, ADD)
 
@@ -153,7 +158,7 @@ def _join_by_product(draft: Record, world: World) -> None:
     """Multiply or divide the top two subtrees."""
     operator = MUL
     if coin(draft.stream):
-        low, high = top_bounds(draft, world.box)
+        low, high = top_bounds(draft, world.box, world.rules[0])
         if draft.takes_poles or (low <= high and low * high > 0):
             operator = DIV
     push(draft, operator)
@@ -177,7 +182,9 @@ def push_factor(draft: Record, parent: Record, world: World, plain: bool) -> Non
         push(draft, pick_variable(draft, parent, world))
         while chance(stream, rates.another_variable) and draft.length < 2 * TERM_GENES + 8:
             is_sum = coin(stream)
-            spread = top_scale(draft, world.probes)[1] if is_sum and not plain else 0.0
+            spread = (
+                top_scale(draft, world.probes, world.rules[0])[1] if is_sum and not plain else 0.0
+            )
             push(draft, pick_variable(draft, parent, world))
             if is_sum:
                 _join_by_sum(draft, world, spread, plain)
@@ -225,7 +232,7 @@ def _edit_top(draft: Record, parent: Record, world: World, plain: bool) -> None:
             push_factor(draft, parent, world, plain)
         _join_by_product(draft, world)
     elif edit == _SUM:
-        spread = 0.0 if plain else top_scale(draft, world.probes)[1]
+        spread = 0.0 if plain else top_scale(draft, world.probes, world.rules[0])[1]
         push_factor(draft, parent, world, plain)
         _join_by_sum(draft, world, spread, plain)
     elif edit == _WRAP:
@@ -286,13 +293,13 @@ def loosen(draft: Record, parent: Record, term: int, world: World) -> None:
             continue
         above = genes[kinds.parent_of(genes, i, length)]
         if not kinds.is_sum(above) and chance(stream, share):
-            combine(draft, ADD, NUDGE * top_scale(draft, world.probes)[1])
+            combine(draft, ADD, NUDGE * top_scale(draft, world.probes, world.rules[0])[1])
         if not kinds.is_product(above) and kind_of(above) != kinds.POWER and chance(stream, share):
             combine(draft, MUL, 1.0 + NUDGE)
         if not kinds.is_sum(above) and chance(
             stream, share * world.rules[0].heuristics.loosened_by_variable
         ):
-            spread = top_scale(draft, world.probes)[1]
+            spread = top_scale(draft, world.probes, world.rules[0])[1]
             push(draft, pick_variable(draft, parent, world))
-            combine(draft, MUL, NUDGE * spread / top_scale(draft, world.probes)[1])
+            combine(draft, MUL, NUDGE * spread / top_scale(draft, world.probes, world.rules[0])[1])
             push(draft, ADD)

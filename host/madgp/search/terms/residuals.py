@@ -52,6 +52,10 @@ class Misses:
             problem, _Squares(problem.view, model, loss, loss.variances(problem.sample)), error
         )
 
+    @property
+    def variables(self) -> set[int]:
+        return self.squares.model.variables
+
     def redundancy(self) -> float:
         """How many rows count as one."""
         problem, run = self.problem, self.problem.run
@@ -61,7 +65,7 @@ class Misses:
         return evidence.redundancy(residuals, run.Y[:, 0])
 
     def have_structure(self) -> bool:
-        block, used = self.problem.sample.pick(slice(1024)), sorted(self.squares.model.variables)
+        block, used = self.problem.sample.pick(slice(1024)), sorted(self.variables)
         if not 0 < len(used) <= 12:  # among more columns no row has a near neighbour
             return False
         return evidence.has_structure(self.squares.residuals(block)[0], block.X[:, used])

@@ -35,6 +35,7 @@ from madgp.search.terms import (
     heuristics,
     individuals,
     jobs,
+    library,
     residuals,
     state,
     survival,
@@ -47,7 +48,7 @@ from madgp.search.terms.rules import make_islands, make_rules, set_links
 from madgp.search.terms.state import World
 
 PROBES = 64
-_EVOLVING = ("status", "islands", "slots", "individuals")
+_EVOLVING = ("status", "islands", "slots", "individuals", "library")
 _COUNTERS = ("generation", "improved", "operations", "rows")
 
 MAX_SIZE = 120  # three times this for several targets
@@ -96,6 +97,7 @@ class TermsSearch(Search):
             rules=upload(self._rules),
             box=upload(self._box),
             probes=upload(problem.sample.X[:PROBES]),
+            library=zeros((0, 1 + library.LONGEST), np.int64),
             workspaces=zeros((places,), state.WORKSPACE),
             status=upload(self._status),
             islands=upload(
@@ -254,6 +256,8 @@ class TermsSearch(Search):
         hints.count = len(found)
         for k, own in enumerate(found):
             hints.lengths[k], hints.genes[k, : len(own)] = len(own), own
+        if self._may_miss_a_law:
+            self._list_formulas(sorted(misses.variables))
         if self._budget.wants_more_rows(status):
             status.rows = self._sample_size(2 * int(status.rows))
         is_new = before != (status.rows, len(self._problem.notable))
@@ -261,12 +265,24 @@ class TermsSearch(Search):
             self._pilot, is_new = champion, True
         self._renew(is_new)
 
+    @property
+    def _may_miss_a_law(self) -> bool:
+        status = self._status[0]
+        return bool(status.exact or status.has_structure or status.redundancy > POLAR_REDUNDANCY)
+
+    def _list_formulas(self, used: list[int]) -> None:
+        """Of all variables if they are few, or else of those that the champion uses."""
+        count, most = self._problem.variables, int(self._budget.heuristics.library)
+        if count > library.MOST_VARIABLES or not len(self._world.library):
+            variables = used if count > library.MOST_VARIABLES else range(count)
+            X = self._problem.sample.X
+            self._upload(library=library.enumerate_terms(X, variables, self._operators, most))
+
     def _look_for_proof(self) -> None:
         status, problem, proofs = self._status[0], self._problem, self._proofs
         if status.exact:
             proofs.examine(proofs.untried(self._archived(), self._table_maker), problem, self._box)
-        is_promising = status.exact or status.has_structure or status.redundancy > POLAR_REDUNDANCY
-        is_due = self.generation in IMPLICIT_AT and is_promising
+        is_due = self.generation in IMPLICIT_AT and self._may_miss_a_law
         is_due |= self.generation == IMPLICIT_AT[0] and problem.row_count < 100
         if is_due and not proofs.law:
             model = individuals.candidate(self._champion()[0], self._table_maker, Column).whole

@@ -7,7 +7,9 @@ from madgp.data.rows import MAX_TARGETS
 from madgp.numerics.compiled import FLOAT, INT, Record, record, shared
 from madgp.numerics.random import STREAM
 from madgp.search.base import LOG, UNFIT
-from madgp.search.templates import SCRATCH_REGISTERS, TEMPLATES
+from madgp.search.genes import MOST_DEFINED
+from madgp.search.knowledge import MOST_DEMANDS
+from madgp.search.templates import LONGEST_DEFINED, SCRATCH_REGISTERS, TEMPLATES
 from madgp.search.terms.heuristics import Heuristics
 from madgp.search.terms.links import LINKS, TRANSFORMS
 from madgp_golden.moments import GROUPS
@@ -148,6 +150,23 @@ ISLAND = record(
     stream=STREAM,
 )
 
+# The user's own functions: each one's genes, and how many operators it counts as in a program.
+DEFINITIONS = record(
+    lengths=(INT, 2 * MOST_DEFINED),
+    weights=(INT, 2 * MOST_DEFINED),
+    genes=(INT, (2 * MOST_DEFINED, 2 * LONGEST_DEFINED + 1)),
+)
+
+# What the user demands of a model: to use one of the variables from first to last, or to rise or
+# fall with the first.
+DEMANDS = record(
+    count=INT,
+    firsts=(INT, MOST_DEMANDS),
+    lasts=(INT, MOST_DEMANDS),
+    directions=(INT, MOST_DEMANDS),  # 0 for mere use
+    link_directions=(FLOAT, LINKS),  # whether the target rises or falls with a link's model
+)
+
 TOURNAMENT, LEXICASE, AGE_FITNESS = range(3)
 RULES = record(
     seed=INT,
@@ -173,6 +192,8 @@ RULES = record(
     parsimony=FLOAT,  # the rise in log error that one nat must save
     column_cost=FLOAT,
     templates=TEMPLATES,
+    definitions=DEFINITIONS,
+    demands=DEMANDS,
     hints=record(**_terms(HINTS)),  # terms that the champion's residuals suggest
     heuristics=record(**dict.fromkeys(Heuristics._fields, FLOAT)),
 )
@@ -198,6 +219,7 @@ class World(NamedTuple):
     rules: DeviceArray  # one RULES
     box: DeviceArray  # float64: the lows and highs of the variables
     probes: DeviceArray  # float64: a few rows, from which new constants take their scale
+    library: DeviceArray  # int64: small formulas, cheapest first, each a length and then genes
     workspaces: DeviceArray  # one for each place of the batch
     status: DeviceArray  # one STATUS
     islands: DeviceArray
