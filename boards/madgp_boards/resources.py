@@ -11,8 +11,8 @@ from madgp_hdl.design import MOMENT_LANES, Design
 from madgp_hdl.mad import SoftMad
 
 # Fitted to the builds in docs/hardware.md. Past this share of its LUTs, a chip misses timing.
-_LINK_LUTS, _ETHERNET_LUTS, _CLUSTER_LUTS, _CORE_LUTS, _LUTS_PER_MAD = 1100, 4300, 3900, 4200, 1050
-_USABLE_LUTS = 0.93
+_LINK_LUTS, _ETHERNET_LUTS, _CLUSTER_LUTS, _CORE_LUTS, _LUTS_PER_MAD = 1000, 4200, 3600, 3640, 1100
+_USABLE_LUTS = 0.88
 _LABELS = ("LUTs", "multipliers", "block RAMs")
 
 
