@@ -16,6 +16,7 @@ from madgp_hdl.uart import BYTE_BITS, FEWEST_BIT_CLOCKS
 from madgp_hdl.verilog import TOP
 
 _BAUD_ERROR = 0.02
+_DEFAULT_LUTS = 0.65  # of the chip's: a fuller one may not route
 _FEWEST_ROW_WORDS = 2048
 
 
@@ -36,7 +37,7 @@ class Board:
     clock_mhz: int = 75
     baud: int = wire.BAUD
     row_words: int = Design.row_words  # in each core; halved where block RAM is short
-    placer: str = "static"  # nextpnr's
+    placer: str = "heap"  # nextpnr's
     router: str = "router2"
 
     phy: Phy | None = None
@@ -91,12 +92,14 @@ class Board:
         mad: type[Mad] = SoftMad,
         clusters: int | None = None,
     ) -> Design:
-        """Without `cores`, of those that fit, the one that gets a default search done soonest.
+        """Without `cores`, of those that fit with room, the one that gets a default search done soonest.
 
         The design has at least one core, even if none fits.
         """
         if cores is None:
             fitting = self._fitting(primitives, mad) if self.platform else []
+            room = _DEFAULT_LUTS * self.capacity.luts
+            fitting = [design for design in fitting if self.estimate(design).luts <= room]
             speeds = self.clock_mhz * 1e6, self.bytes_per_second
             best = min(fitting, key=lambda design: search_seconds(design, *speeds), default=None)
             cores = best.cores if best else 1

@@ -10,7 +10,7 @@ from madgp_hdl.datagrams import OUTBOX_WORDS
 from madgp_hdl.design import MOMENT_LANES, Design
 from madgp_hdl.mad import SoftMad
 
-# Fitted to the builds in docs/hardware.md. Past this share of its LUTs, a chip misses timing.
+# Fitted to the builds in docs/hardware.md. Past this share of its LUTs, no design is tried.
 _LINK_LUTS, _ETHERNET_LUTS, _CLUSTER_LUTS, _CORE_LUTS, _LUTS_PER_MAD = 1000, 4200, 3600, 3640, 1100
 _USABLE_LUTS = 0.88
 _LABELS = ("LUTs", "multipliers", "block RAMs")
