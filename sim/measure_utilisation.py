@@ -18,7 +18,7 @@ from madgp.studies.benchmarks.offload import Recorder, replay
 from madgp_boards import find_board
 from madgp_golden.sets import primitive_set
 
-EVERY = 701
+EVERY = 1201
 MAD04 = primitive_set("mad04")
 
 

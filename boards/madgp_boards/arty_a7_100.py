@@ -7,6 +7,7 @@ from madgp_boards import Board, Phy, Resources
 BOARD = Board(
     "arty-a7-100",
     ArtyA7_100Platform,
-    Resources(luts=63_400, multipliers=240, block_rams=270),
+    # Each of its 63,400 LUTs has six inputs, and does for more than one of four.
+    Resources(luts=79_000, multipliers=240, block_rams=270),
     phy=Phy("mii"),
 )

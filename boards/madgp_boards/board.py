@@ -16,7 +16,8 @@ from madgp_hdl.uart import BYTE_BITS, FEWEST_BIT_CLOCKS
 from madgp_hdl.verilog import TOP
 
 _BAUD_ERROR = 0.02
-_DEFAULT_LUTS = 0.65  # of the chip's: a fuller one may not route
+# Shares of a chip's LUTs: the most for a default design, which must route, and for one on request.
+_DEFAULT_LUTS, _MOST_LUTS = 0.65, 0.88
 _FEWEST_ROW_WORDS = 2048
 
 
@@ -92,7 +93,7 @@ class Board:
         mad: type[Mad] = SoftMad,
         clusters: int | None = None,
     ) -> Design:
-        """Without `cores`, of those that fit with room, the one that gets a default search done soonest.
+        """Without `cores`, of those that fit with room, the one that does a search soonest.
 
         The design has at least one core, even if none fits.
         """
@@ -133,7 +134,7 @@ class Board:
         return list(takewhile(lambda design: not self._shortages(design), designs))
 
     def _shortages(self, design: Design) -> list[str]:
-        return self.estimate(design).beyond(self.capacity)
+        return self.estimate(design).beyond(self.capacity, _MOST_LUTS)
 
     def _trimmed(self, design: Design) -> Design:
         design = replace(design, row_words=self.row_words)

@@ -10,9 +10,9 @@ from madgp_hdl.datagrams import OUTBOX_WORDS
 from madgp_hdl.design import MOMENT_LANES, Design
 from madgp_hdl.mad import SoftMad
 
-# Fitted to the builds in docs/hardware.md. Past this share of its LUTs, no design is tried.
+# Fitted to the builds in docs/hardware.md. Past this share of its LUTs, a chip misses timing.
 _LINK_LUTS, _ETHERNET_LUTS, _CLUSTER_LUTS, _CORE_LUTS, _LUTS_PER_MAD = 1000, 4200, 3600, 3640, 1100
-_USABLE_LUTS = 0.88
+_USABLE_LUTS = 0.75
 _LABELS = ("LUTs", "multipliers", "block RAMs")
 
 
@@ -24,9 +24,9 @@ class Resources(NamedTuple):
     def __str__(self) -> str:
         return ", ".join(f"{n:,} {label}" for n, label in zip(self, _LABELS, strict=True))
 
-    def beyond(self, capacity: "Resources") -> list[str]:
+    def beyond(self, capacity: "Resources", lut_share: float = _USABLE_LUTS) -> list[str]:
         """What there is too little of, in words."""
-        usable = capacity._replace(luts=int(capacity.luts * _USABLE_LUTS))
+        usable = capacity._replace(luts=int(capacity.luts * lut_share))
         return [
             f"about {needed:,} {label} of {limit:,} usable"
             for label, needed, limit in zip(_LABELS, self, usable, strict=True)

@@ -4,6 +4,7 @@ import socket
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import astuple, replace
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -154,21 +155,26 @@ def project(
         table, primitives, generations, max(generations // samples, 1)
     )
     kept, scale = recorder.kept, recorder.batches / len(recorder.kept)
-    linked = [replace(board, address=Address()) for board in boards if board.phy]
-    for board in sorted([*boards, *linked], key=lambda board: board.name):
-        if board.misfit(design := board.design(primitives)):
-            continue
+
+    @cache
+    def measured(design: Design) -> tuple[float, Traffic, float]:
         with AcceleratorBackend(tap := _Tap(design), primitives) as backend:
             before = np.array([tap.clocks, *astuple(backend.driver.traffic)])
             list(replay(backend, kept))
             clocks, *counts = ([tap.clocks, *astuple(backend.driver.traffic)] - before) * scale
-        traffic = Traffic(*counts)
+        return clocks, Traffic(*counts), _driver_seconds(tap, primitives, kept, recorder.batches)
+
+    linked = [replace(board, address=Address()) for board in boards if board.phy]
+    for board in sorted([*boards, *linked], key=lambda board: board.name):
+        if board.misfit(design := board.design(primitives)):
+            continue
+        clocks, traffic, driver_seconds = measured(design)
         added, share, round_trip = _ETHERNET if board.address else _UART
         size = traffic.bytes * (1 + share) + traffic.packets * added
         seconds = {
             "chip_s": clocks / (board.clock_mhz * 1e6),
             "link_s": size / board.bytes_per_second + traffic.waits * round_trip,
-            "driver_s": _driver_seconds(tap, primitives, kept, recorder.batches),
+            "driver_s": driver_seconds,
             "search_s": search_seconds,
         }
         yield {
