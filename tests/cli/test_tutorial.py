@@ -17,7 +17,7 @@ def test_the_tutorial_runs(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     page = (ROOT / "docs/tutorial.md").read_text(encoding="utf-8")
     blocks, names = re.findall(r"```(\w+)\n(.*?)```", page, re.DOTALL), {}
-    assert len(blocks) == 8
+    assert len(blocks) == 11
     for language, code in blocks:
         if language == "python":
             exec(code, names)

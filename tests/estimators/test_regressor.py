@@ -43,7 +43,11 @@ def test_the_printed_front_holds_whole_formulas(quick, table, capsys):
 def test_the_plot_shows_the_front_the_progress_and_the_residuals(quick, table, tmp_path):
     X, y = table
     model = quick().fit(X, y.rename(r"cost $\oops$"))
-    front, progress, residuals, circuits = model.plot(X, y, tmp_path / "plot.png").axes
+    front, progress, residuals, circuits, *curves = model.plot(X, y, tmp_path / "plot.png").axes
+    assert [axes.get_xlabel() for axes in curves] == ["a", "b", "c"]
+    along, heights = curves[0].lines[1].get_data()
+    rows = pd.DataFrame({"a": along} | {name: np.sort(X[name])[150] for name in "bc"})
+    np.testing.assert_allclose(heights, model.predict(rows))
     assert front.lines[0].get_ydata().tolist() == model.front_["error"].tolist()
     assert progress.lines[0].get_xdata()[-1] == 8
     np.testing.assert_allclose(residuals.lines[0].get_ydata(), y - model.predict(X))

@@ -10,9 +10,19 @@ from madgp.backends.base import column_count
 from madgp.data.rows import ArrayRows
 from madgp.data.sampling import sample_order
 from madgp.formulas.nodes import Function, walk
+from madgp.formulas.parsing import parse
 from madgp.formulas.tape import Tape
 from madgp.numerics.compiled import on_cpu
-from madgp.search.genes import DIV, MUL, constant_gene, decode, gene_of
+from madgp.search.genes import (
+    DIV,
+    MUL,
+    constant_gene,
+    decode,
+    encode,
+    gene_of,
+    operator_names,
+    spelling,
+)
 from madgp.search.problem import SAMPLE_ROWS, Problem
 from madgp.search.settings import Settings
 from madgp.search.terms import evidence, state
@@ -222,3 +232,17 @@ def test_how_many_generations_are_queued_at_once_changes_nothing(noise, monkeypa
         model = fit(X, hilly(X) + noise * NOISE, None, effort=0.2, validate=False)
         models.append((model.progress_, model.export("text")))
     assert models[0] == models[1] == models[2]
+
+
+def test_a_term_that_overflows_does_not_give_the_target_away():
+    """Times its weight it saturates at a constant, which the weighted 1/y is under this loss."""
+    x, y = 10 ** (X[:12, :1] + 0.5), 0.45 * (1 + 0.03 * NOISE[:12, None])
+    guess = parse("exp(35082 + 1/x)", ["x"])
+    with open_backend("cpu", primitive_set("mad10")) as device:
+        search = TermsSearch(ArrayRows(x, y), Settings(1, loss="relative"), device)
+        search.step()
+        lasting = search.snapshot().lasting
+        term = " ".join(map(spelling, encode(guess, operator_names())))
+        lasting["archive"] = [{"link": "reciprocal", "loss": 0, "size": 9, "terms": [term]}]
+        search.adopt(lasting)
+        assert min(search.step().error for _ in range(100)) > 0.01

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 import typer
 
-from madgp.cli import sets
+from madgp.cli import knowledge, sets
 from madgp.cli.options import FILE_PANEL, UNDEFINED_HELP, Decimal, DropMissing, Sheet
 from madgp.errors import MadgpError
 
@@ -62,7 +62,7 @@ def _report(estimator: Any, rows: int, seconds: float) -> None:
     print(f"{rows:,} rows, {seconds:.1f} s, {generations}", file=sys.stderr)
 
 
-def _print_model(estimator: Any) -> None:
+def _print_model(estimator: Any, notes: list[str]) -> None:
     from madgp.exports.text import equations
 
     model = estimator.model_
@@ -79,13 +79,17 @@ def _print_model(estimator: Any) -> None:
     verdict = "not validated" if math.isnan(score) else f"held-out {measure} {score:.6f}"
     if not math.isnan(error := estimator.relative_error_):
         verdict += f", typical relative error {100 * error:.3g}%"
-    print(f"size {model.size}, {verdict}")
+    print(", ".join([f"size {model.size}", verdict, *notes]))
 
 
-def _deliver(estimator: Any, front: bool, out: Path | None) -> None:
+def _deliver(estimator: Any, front: bool, out: Path | None, errors: bool, notes: list[str]) -> None:
     """The result reaches the screen if the disk is full, and the disk if the pipe is closed."""
+    from madgp.exports.text import constants
+
     try:
-        _print_model(estimator)
+        _print_model(estimator, notes)
+        if errors and len(estimator.constants_):
+            print(constants(estimator.model_), end="")
         if front:
             estimator.print_front()
         sys.stdout.flush()
@@ -122,6 +126,18 @@ def fit(
         str, _output("Predict with true functions (exact) or the primitives (same).")
     ] = "exact",
     undefined: Annotated[str, _output(UNDEFINED_HELP)] = "nan",
+    errors: Annotated[
+        bool, _output("Also list the constants with standard errors.", "--errors")
+    ] = False,
+    template: knowledge.Template = None,
+    guesses: knowledge.Guesses = None,
+    units: knowledge.Units = None,
+    target_unit: knowledge.TargetUnit = None,
+    monotonic_cst: knowledge.Monotonic = None,
+    require: knowledge.Require = None,
+    by: knowledge.By = None,
+    functions: knowledge.Functions = None,
+    sigma: knowledge.Sigma = None,
     seed: Annotated[int, _search("One seed gives one model.")] = 0,
     loss: Annotated[
         str, _search("The noise: auto, squared, relative, poisson or robust.")
@@ -177,6 +193,7 @@ def fit(
         population_size=population_size,
         max_size=max_size,
         operators=operators,
+        functions=knowledge.pairs("--functions", functions, "'ramp=max(u, 0)'") or None,
         primitives=sets.chosen_set(primitives),
         backend=backend,
         search="paper" if configuration else search,
@@ -196,13 +213,32 @@ def fit(
         verbose=sys.stderr.isatty(),
     )
     if data:
-        reading = Reading(decimal, sheet)
+        reading = Reading(decimal, sheet, units == [knowledge.ROW])
         X, Y = read_training_table(
             data, target or [], reading, ignore or [], drop_missing, classify=task == "classify"
         )
     else:
         X, Y = _example(target or ["period"], ignore or [])
     weights = X.pop(find_column(X.columns, weight)) if weight else None
+    bars = knowledge.error_bars(X, sigma) if sigma else None
+    if bars is not None:
+        if (
+            weight
+            or task == "classify"
+            or Y.shape[1] > 1
+            or loss not in ("auto", "squared", "robust")
+        ):
+            raise MadgpError(
+                "--sigma is for one quantity, without --weight or a loss that sets the noise"
+            )
+        weights = (bars.min() / bars) ** 2
+        estimator.set_params(loss="squared" if loss == "auto" else loss)
+    given = {"template": template, "guesses": guesses, "units": units, "target_unit": target_unit}
+    given |= {"monotonic_cst": monotonic_cst, "require": require, "by": by}
+    known = knowledge.with_columns_found(X, Y, given)
+    if task == "classify" and (unfit := [*known, *["errors"] * errors]):
+        raise MadgpError(f"--{unfit[0].replace('_', '-')} is for quantities, not for classes")
+    estimator.set_params(**known)
     y = Y if Y.shape[1] > 1 else Y.iloc[:, 0]
 
     started = time.perf_counter()
@@ -211,6 +247,17 @@ def fit(
     finally:
         if hasattr(estimator, "models_"):  # as it has even if its checkpoint was not written
             _report(estimator, len(X), time.perf_counter() - started)
-            _deliver(estimator, front, out)
+            notes = (
+                []
+                if bars is None
+                else [f"reduced χ² {knowledge.reduced_chi_square(estimator, X, y, bars):.3g}"]
+            )
+            _deliver(
+                estimator,
+                front,
+                out,
+                errors or bool({"template", "units"} & known.keys()) or bool(notes),
+                notes,
+            )
     if plot:
         estimator.plot(X, y, plot)

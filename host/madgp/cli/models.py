@@ -10,7 +10,16 @@ import typer
 from madgp.cli import circuits
 from madgp.cli.building import Force
 from madgp.cli.circuits import PANEL, Inputs
-from madgp.cli.options import Decimal, DropMissing, ModelFile, OwnSet, Pick, Sheet, Undefined
+from madgp.cli.options import (
+    FILE_PANEL,
+    Decimal,
+    DropMissing,
+    ModelFile,
+    OwnSet,
+    Pick,
+    Sheet,
+    Undefined,
+)
 from madgp.cli.sets import load_model
 from madgp.errors import MadgpError
 
@@ -32,6 +41,11 @@ def predict(
     backend: Annotated[
         str, typer.Option(help="cpu, or fpga:PORT for a board from `madgp build --model`.")
     ] = "cpu",
+    std: Annotated[bool, typer.Option("--std", help="Add the curve's standard error.")] = False,
+    units: Annotated[
+        str | None,
+        typer.Option(help="row, if one under the header has units.", rich_help_panel=FILE_PANEL),
+    ] = None,
     drop_missing: DropMissing = False,
     decimal: Decimal = None,
     sheet: Sheet = None,
@@ -53,7 +67,20 @@ def predict(
             else f"predict has no back end {backend!r}: choose cpu or fpga:PORT"
         )
     used = {chosen.context.columns[j] for j in chosen.used_columns}
-    X = read_rows(data, estimator.layout_, used, Reading(decimal, sheet), drop_missing)
+    if std and not hasattr(type(estimator), "constants_"):
+        raise MadgpError("only a regressor has standard errors: leave out --std")
+    if units not in (None, "row"):
+        raise MadgpError("the rows must be in the model's own units: --units can only be row")
+    known = getattr(estimator, "units", None)
+    reading = Reading(decimal, sheet, units == "row")
+    X = read_rows(
+        data,
+        estimator.layout_,
+        used,
+        reading,
+        drop_missing,
+        known if isinstance(known, dict) else None,
+    )
     predicts = hasattr(estimator, "predict")
     if backend != "cpu":
         values = circuits.predict(estimator, X, backend.removeprefix("fpga:"))
@@ -63,13 +90,16 @@ def predict(
     if probabilities:
         with warnings.catch_warnings(action="ignore"):  # `predict` has given the same warning
             result[[f"P({label})" for label in chosen.outputs]] = estimator.predict_proba(X)
+    if std:
+        names = [f"stderr({name})" for name in estimator.targets_]
+        result[names] = chosen.deviations(estimator.layout_.matrix(X, "madgp predict"))
     write_table(result, sys.stdout, with_rows=drop_missing)
 
 
 def export(
     model: ModelFile,
     format: Annotated[
-        str, typer.Option(help="text, sympy, latex, python, c, verilog, or image (for the core).")
+        str, typer.Option(help="text, sympy, latex, python, c, jax, torch, verilog or image.")
     ] = "text",
     pick: Pick = None,
     primitives: OwnSet = None,

@@ -16,6 +16,7 @@ from madgp.numerics.arrays import Array
 
 MAX_COLUMNS = 20_000
 MAX_CATEGORIES = 32
+MAX_GROUPS = 100  # categories of the column `by`
 
 KINDS = ("number", "date", "duration", "text")
 
@@ -146,7 +147,7 @@ def _parsed(column: pd.Series) -> pd.Series:
     return pd.to_numeric(column.astype(str), errors="coerce")
 
 
-def _categories(column: pd.Series) -> tuple[str, ...] | None:
+def _categories(column: pd.Series, limit: int) -> tuple[str, ...] | None:
     """None unless the column is text throughout: a stray word among numbers is an error."""
     if isinstance(column.dtype, pd.CategoricalDtype):
         labels = column.cat.categories.astype(str)
@@ -171,10 +172,10 @@ def _categories(column: pd.Series) -> tuple[str, ...] | None:
             )
     else:
         return None
-    if len(labels) > MAX_CATEGORIES:
+    if len(labels) > limit:
         raise MadgpError(
             f"column {column.name!r} is text with {len(labels):,} different values, over the limit "
-            f"of {MAX_CATEGORIES} categories: encode it as numbers, or {_LEAVE_OUT}"
+            f"of {limit} categories: encode it as numbers, or {_LEAVE_OUT}"
         )
     return tuple(sorted(labels))
 
@@ -229,7 +230,7 @@ class Layout:
         return cls(names, is_named=False, kinds=dict.fromkeys(names, "number"))
 
     @classmethod
-    def of(cls, frame: pd.DataFrame) -> Self:
+    def of(cls, frame: pd.DataFrame, grouping: str | None = None) -> Self:
         check_width(frame.shape[1])
         is_named = has_names(frame)
         names = tuple(map(str, frame.columns)) if is_named else cls.numbered(frame.shape[1]).inputs
@@ -237,7 +238,7 @@ class Layout:
         categories, kinds = {}, {}
         for name, column in frame.set_axis(names, axis=1).items():
             kind = _kind(column)
-            if labels := _categories(column):
+            if labels := _categories(column, MAX_GROUPS if name == grouping else MAX_CATEGORIES):
                 categories[name] = labels
                 kind = kind if kind in ("text", "number") else None  # matched by their spelling
             elif kind in (None, "text"):

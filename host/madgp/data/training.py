@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from madgp.data.columns import (
     as_frame,
     as_matrix,
     check_finite,
+    has_names,
     missing_cell,
     target_matrix,
 )
@@ -55,10 +57,10 @@ def _lazy_layout(X: Any) -> Layout:
     return Layout.of(X._meta)
 
 
-def read_columns(X: Any, owner: str) -> tuple[Layout, Any]:
+def read_columns(X: Any, owner: str, grouping: str | None = None) -> tuple[Layout, Any]:
     X = as_frame(X)
     if isinstance(X, pd.DataFrame):
-        layout = Layout.of(X)
+        layout = Layout.of(X, grouping)
     elif is_lazy(X):
         layout = _lazy_layout(X)
     else:
@@ -186,10 +188,33 @@ class Data:
         return replace(self, weights=weights if self.weights is None else weights * self.weights)
 
 
-def read_data(X: Any, y: Any, sample_weight: Any, owner: str, classify: bool) -> Data:
-    X = as_frame(X)
+def _with_groups(X: Any, by: object) -> tuple[Any, str | None]:
+    """With that column as categories, whatever it holds; and its name."""
+    if is_lazy(X):
+        return X, None
+    frame = X if isinstance(X, pd.DataFrame) else pd.DataFrame(as_matrix(X))
+    names = (
+        list(map(str, frame.columns))
+        if has_names(frame)
+        else Layout.numbered(frame.shape[1]).inputs
+    )
+    place = by if isinstance(by, Integral) else names.index(str(by)) if by in names else -1
+    if not 0 <= (place := int(place)) < len(names):
+        return X, None
+    frame = frame.copy(deep=False)
+    labels = frame.iloc[:, place]
+    if labels.dtype.kind == "f" and (labels % 1 == 0).all() and labels.abs().max() < 2**53:
+        labels = labels.astype(np.int64)  # so that subject 7 is not called 7.0
+    frame.isetitem(place, labels.astype("category").cat.remove_unused_categories())
+    return frame, names[place]
+
+
+def read_data(
+    X: Any, y: Any, sample_weight: Any, owner: str, classify: bool, by: object = None
+) -> Data:
+    X, grouping = (as_frame(X), None) if by is None else _with_groups(as_frame(X), by)
     index = X.index if isinstance(X, pd.DataFrame) else None
-    layout, X = read_columns(X, owner)
+    layout, X = read_columns(X, owner, grouping)
     _check_rows(len(X))
     index = pd.RangeIndex(len(X)) if index is None else index
     y = as_target(y, owner)

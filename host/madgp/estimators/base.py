@@ -177,7 +177,7 @@ class M5GPEstimator(Parameters, BaseEstimator, ABC):  # type: ignore[misc]
                 "size": model.size,
                 "error": model.error,
                 "chosen": index == self.chosen_,
-                "formula": "; ".join(as_text(f, model.context.columns) for f in model.formulas),
+                "formula": "; ".join(as_text(f, model.shown[1]) for f in model.shown[0]),
             }
             for index, model in enumerate(self.models_)
         )
@@ -211,7 +211,7 @@ class M5GPEstimator(Parameters, BaseEstimator, ABC):  # type: ignore[misc]
         return list(map(as_latex, outputs)) if isinstance(outputs, list) else as_latex(outputs)
 
     def export(self, format: str, **options: Any) -> str:
-        """The model as `text`, `sympy`, `latex`, `python`, `c`, `verilog` or a core's `image`.
+        """The model in one of `exports.FORMATS`, such as `text`, `python`, `c` or `jax`.
 
         For `verilog` the options are `inputs`, `interval`, `mad` and `name`.
         """

@@ -13,6 +13,7 @@ from madgp.data.sampling import NOTED_AT_ONCE
 from madgp.data.training import Data
 from madgp.errors import MadgpError, listed
 from madgp.estimators.folds import FoldRunner, fold_generations
+from madgp.estimators.knowledge import read_functions, read_knowledge
 from madgp.estimators.parameters import Parameters
 from madgp.estimators.preparation import Prepared, prepare
 from madgp.finishing import validation
@@ -28,6 +29,7 @@ from madgp.numerics.portable import variance_of
 from madgp.search import templates
 from madgp.search.base import Progress, Search
 from madgp.search.running import UNTIL_STOPPED, Clock, HurriedRows, Report, Stop, run
+from madgp.search.settings import Settings
 
 EXACT_ERROR = 1e-10
 
@@ -63,7 +65,10 @@ class Fit:
             if parameters.loss not in ("auto", "squared"):
                 raise MadgpError(f"the {parameters.loss} loss is for quantities, not for classes")
             self._settings = replace(self._settings, loss="squared")
-        rows = data.rows()
+        self._known = parameters._known()
+        functions = read_functions(parameters.functions)
+        knowledge = read_knowledge(self._known, functions, data.layout, data.targets)
+        self._settings, rows = replace(self._settings, knowledge=knowledge), data.rows()
         self._identity = self._identify(rows)
         if earlier:
             earlier.check(
@@ -139,7 +144,9 @@ class Fit:
         rows_per_node = self._effective_rows / chosen.size
         if own[0] < EXACT_ERROR and rows_per_node > 2:  # no chance fits so many rows exactly
             return Validation.of(own)
-        runner = FoldRunner(self._parameters, self._settings, self._clock, self._predictor)
+        runner = FoldRunner(
+            self._parameters, self._fold_settings(front), self._clock, self._predictor
+        )
         done, folds = self.progress[-1].generation, []
         for key, fold in runner(table, self._effective_rows, judge, done, self._folds):
             folds.append(fold)
@@ -149,6 +156,14 @@ class Fit:
         if not folds:
             return Validation()
         return Validation.of(validation.from_folds(folds, own, rows_per_node))
+
+    def _fold_settings(self, front: Front) -> Settings:
+        """A fold need not find a template's minimum again."""
+        knowledge = self._settings.knowledge
+        if knowledge.template and not knowledge.template.parts:
+            starts = tuple(front.curves[front.best].typical.tolist())
+            return replace(self._settings, knowledge=replace(knowledge, starts=starts))
+        return self._settings
 
     @property
     def _keeps_state(self) -> bool:
@@ -166,6 +181,7 @@ class Fit:
             learner=repr(getattr(given, "learner", None)),
             loss=given.loss,
             outliers=given.outliers,
+            **self._known,
         )
 
     def _prepare(self, rows: Rows) -> Prepared:
@@ -222,9 +238,9 @@ class Fit:
         else:
             self.checkpoint_error = None
 
-    def _writer(self, front: Front) -> Writer:
+    def _writer(self, front: Front, has_estimates: bool = True) -> Writer:
         given = self._parameters
-        return Writer(front, given.primitives if given.deploy == "same" else None)
+        return Writer(front, given.primitives if given.deploy == "same" else None, has_estimates)
 
     def _models(self, writer: Writer, as_features: bool = False) -> tuple[list[Model], int]:
         given, data = self._parameters, self._data
@@ -247,9 +263,10 @@ class Fit:
         if front.learner and not front.learner.is_linear:
             return front.learner.predict  # type: ignore[no-any-return]
         if not self._has_classes:
-            front = front._replace(models=[front.models[front.best]], best=0)
-        models, best = self._models(self._writer(front))
-        return partial(_finite_values, models[best])
+            best = slice(front.best, front.best + 1)
+            front = front._replace(models=front.models[best], curves=front.curves[best], best=0)
+        models, chosen = self._models(self._writer(front, has_estimates=False))
+        return partial(_finite_values, models[chosen])
 
     def _check_float32(self, sample: Block, error: float) -> None:
         sizes = np.abs(sample.Y).max(axis=0)

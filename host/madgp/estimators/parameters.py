@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from numbers import Integral, Real
@@ -17,6 +17,7 @@ from madgp.backends.base import Backend, Work
 from madgp.data.rows import Rows
 from madgp.data.sampling import Split
 from madgp.errors import MadgpError
+from madgp.estimators.knowledge import read_functions
 from madgp.formulas.operators import DEFAULT_OPERATORS
 from madgp.formulas.primitives import find_operators, find_primitives
 from madgp.models.model import UNDEFINED
@@ -56,6 +57,7 @@ class Parameters:
     population_size: int | None = None
     max_size: int | None = None
     operators: str | Iterable[str] | None = None
+    functions: Mapping[str, str] | None = None
     primitives: str | PrimitiveSet = "mad10"
     backend: str | Backend = "auto"
     search: str = "terms"
@@ -90,9 +92,21 @@ class Parameters:
             return PaperSearch(rows, settings, backend, self.configuration)
         if self.configuration is not None:
             raise MadgpError("a configuration belongs to the published search: add search='paper'")
+        if (template := settings.knowledge.template) and not template.parts:
+            from madgp.forms.curve_search import CurveSearch
+
+            return CurveSearch(rows, settings, split)
+        if settings.knowledge.has_form:
+            from madgp.forms.part_search import PartSearch
+
+            return PartSearch(rows, settings, backend, split)
         from madgp.search.terms.search import TermsSearch
 
         return TermsSearch(rows, settings, backend, split)
+
+    def _known(self) -> dict[str, Any]:
+        """What the user says of the formula, as JSON values."""
+        return {}
 
     def _default_operators(self) -> frozenset[str]:
         return PUBLISHED_OPERATORS if self.search == "paper" else DEFAULT_OPERATORS
@@ -168,13 +182,18 @@ class Parameters:
         check_choice("validate", self.validate, [True, False])
         check_choice("tune_constants", self.tune_constants, [True, False])
         check_choice("warm_start", self.warm_start, [True, False])
+        operators = None if self.operators is None else find_operators(self.operators)
+        if functions := read_functions(self.functions):
+            operators = (operators or DEFAULT_OPERATORS) | frozenset(functions.values())
+        if self.search == "paper" and (known := [*self._known(), *["functions"] * bool(functions)]):
+            raise MadgpError(f"the paper search takes no {known[0]}: use the terms search")
         search_rows = self.search_rows
         if search_rows not in ("auto", "all"):
             search_rows = _whole("search_rows, unless 'auto' or 'all',", search_rows, 16) or "auto"
         return Settings(
             seed=seed,
             effort=float(effort),
-            operators=None if self.operators is None else find_operators(self.operators),
+            operators=operators,
             population_size=_whole("population_size", self.population_size, 2, MAX_POPULATION),
             max_size=_whole("max_size", self.max_size, 1, MAX_SIZE),
             selection=self.selection,

@@ -8,17 +8,16 @@ from matplotlib.figure import Figure
 from sklearn.base import is_classifier, is_regressor
 from sklearn.metrics import confusion_matrix
 
+from madgp.data.columns import as_frame
+from madgp.data.training import is_lazy
 from madgp.errors import MadgpError
+from madgp.estimators.curve_plots import draw_curves, drawn_inputs
 from madgp.exports.circuit import costs
-from madgp.exports.figures import save
+from madgp.exports.figures import literal, save
 from madgp.files import PathLike
 
 MOST_POINTS = 5000
-
-
-def _literal(text: object) -> str:
-    """Matplotlib reads text between dollars as a formula."""
-    return str(text).replace("$", r"\$")
+WIDEST = 4  # panels
 
 
 def _scale_errors(axes: Axes, errors: Any) -> None:
@@ -72,7 +71,7 @@ def _residuals(axes: Axes, estimator: Any, X: Any, y: Any) -> None:
     shown = slice(None, None, -(-len(predicted) // MOST_POINTS))
     points = axes.plot(predicted[shown], residuals[shown], ".", markersize=4, alpha=0.5)
     axes.axhline(0, color="black", linewidth=0.8)
-    names = list(map(_literal, estimator.targets_))
+    names = list(map(literal, estimator.targets_))
     axes.set(title="Residuals", xlabel=f"predicted {', '.join(names)}", ylabel="actual − predicted")
     if len(names) > 1:
         axes.legend(points, names)
@@ -84,7 +83,7 @@ def _confusion(axes: Axes, estimator: Any, X: Any, y: Any) -> None:
     axes.imshow(counts, cmap="Blues", vmin=0, vmax=1.6 * counts.max())
     for actual, predicted in np.argwhere(counts):
         axes.text(predicted, actual, str(counts[actual, predicted]), ha="center", va="center")
-    names = list(map(_literal, classes))
+    names = list(map(literal, classes))
     axes.set_xticks(range(len(names)), names, rotation=45, ha="right")
     axes.set_yticks(range(len(names)), names)
     axes.set(title="Classes", xlabel="predicted", ylabel="actual")
@@ -98,14 +97,23 @@ def plot(estimator: Any, X: Any, y: Any, path: PathLike | None) -> Figure:
     circuits = costs(estimator.models_)
     shows_circuits = not circuits.dropna().empty
     count = 2 + shows_errors + shows_circuits
-    figure = Figure(figsize=(4.5 * count, 4), layout="constrained")
-    panels = figure.subplots(1, count)
+    shows_curves = shows_errors and is_regressor(estimator) and len(estimator.targets_) == 1
+    curves = len(drawn_inputs(estimator)) if shows_curves and not is_lazy(X) else 0
+    rows = -(-(count + curves) // WIDEST)
+    columns = -(-(count + curves) // rows)
+    figure = Figure(figsize=(4.5 * columns, 4 * rows), layout="constrained")
+    panels = [
+        figure.add_subplot(rows, columns, 1 + (curves + k) % (count + curves))
+        for k in range(count + curves)
+    ]
+    if curves:
+        draw_curves(panels[count:], estimator, as_frame(X), y)
     _front(panels[0], estimator)
     _progress(panels[1], estimator)
     if shows_errors:
         errors(panels[2], estimator, X, y)
     if shows_circuits:
-        _circuits(panels[-1], estimator, circuits)
+        _circuits(panels[count - 1], estimator, circuits)
     if path is not None:
         save(figure, path)
     return figure

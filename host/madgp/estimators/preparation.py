@@ -11,6 +11,7 @@ from madgp.estimators.parameters import Parameters
 from madgp.finishing import validation
 from madgp.finishing.front import Front, front_of
 from madgp.formulas.operators import DEFAULT_OPERATORS, OPERATORS
+from madgp.search.knowledge import Knowledge
 from madgp.search.losses import RobustLoss
 from madgp.search.problem import Problem, draw_sample
 from madgp.search.running import run
@@ -45,7 +46,12 @@ def prepare(
     def trial(few: Rows) -> Front:
         smooth = (settings.operators or DEFAULT_OPERATORS) - CUT_OFFS or settings.operators
         usual = replace(
-            settings, effort=1.0, operators=smooth, population_size=None, search_rows="auto"
+            settings,
+            effort=1.0,
+            operators=smooth,
+            population_size=None,
+            search_rows="auto",
+            knowledge=Knowledge(),
         )
         with parameters._open_cpu() as backend:
             search = parameters._open_search(few, usual, backend)

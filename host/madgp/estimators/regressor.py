@@ -3,22 +3,26 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
+import pandas as pd
 from sklearn.base import RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
 from madgp.backends.base import Backend
-from madgp.data.columns import unmasked
+from madgp.data.columns import as_frame, unmasked
 from madgp.data.rows import Rows
 from madgp.data.sampling import Split
-from madgp.data.training import Data, read_data
+from madgp.data.training import Data, by_parts, read_data
 from madgp.errors import MadgpError
 from madgp.estimators.base import M5GPEstimator
+from madgp.estimators.knowledge import Known
+from madgp.numerics.arrays import Array
 from madgp.search.base import Search
 from madgp.search.settings import Settings
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class M5GPRegressor(RegressorMixin, M5GPEstimator):  # type: ignore[misc]
+class M5GPRegressor(RegressorMixin, Known, M5GPEstimator):  # type: ignore[misc]
     """Finds a short formula for a numeric target, or formulas with shared terms for several.
 
     >>> model = M5GPRegressor(random_state=0).fit(X, y)
@@ -46,12 +50,29 @@ class M5GPRegressor(RegressorMixin, M5GPEstimator):  # type: ignore[misc]
         return PaperSearch(rows, settings, backend, self.configuration, self.learner)
 
     def _read(self, X: Any, y: Any, sample_weight: Any) -> Data:
-        return read_data(X, y, sample_weight, type(self).__name__, classify=False)
+        return read_data(X, y, sample_weight, type(self).__name__, classify=False, by=self.by)
 
-    def predict(self, X: Any) -> Any:
-        """The formula's values, even NaN or infinity. Several targets give a column for each."""
-        values = self._apply(X, lambda outputs: outputs)
-        return values[:, 0] if len(self.targets_) == 1 else values
+    @property
+    def constants_(self) -> pd.DataFrame:
+        """Each constant's `value` and `stderr`, given the form. One that differs between groups
+        has a row for each, such as `c0[subject=A]`."""
+        return self.model_.constants
+
+    def predict(self, X: Any, return_std: bool = False) -> Any:
+        """The formula's values, even NaN or infinity. Several targets give a column for each.
+
+        With `return_std`, also the standard errors of the fitted curve, which leave the noise out.
+        """
+        results = [self._apply(X, lambda outputs: outputs)]
+        if return_std:
+            model, layout, owner = self.model_, self.layout_, type(self).__name__
+
+            def deviations(part: Any, first_row: int) -> Array:
+                return model.deviations(layout.matrix(part, owner, first_row))
+
+            results.append(by_parts(as_frame(X), deviations, len(self.targets_), np.float64))
+        results = [each[:, 0] if len(self.targets_) == 1 else each for each in results]
+        return tuple(results) if return_std else results[0]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The R² of `predict` on these rows."""

@@ -27,7 +27,9 @@ def _parameters(estimator: Any) -> Json:
     if not isinstance(given["backend"], str) or given["backend"].startswith("fpga"):
         given["backend"] = "auto"
     plain = {k: v.item() if isinstance(v, np.generic) else v for k, v in given.items()}
-    return {k: v for k, v in plain.items() if isinstance(v, str | Real) and v != math.inf}
+    kept = {k: v for k, v in plain.items() if isinstance(v, str | Real) and v != math.inf}
+    functions = {"functions": dict(estimator.functions)} if estimator.functions else {}
+    return kept | functions | estimator._known()
 
 
 def save(estimator: Any, path: PathLike) -> None:

@@ -3,10 +3,10 @@
 from typing import Any
 
 from madgp.errors import MadgpError, listed
-from madgp.exports import code, image, text
+from madgp.exports import code, image, text, trainable
 from madgp.models.model import Model
 
-FORMATS = ("text", "sympy", "latex", "python", "c", "image", "verilog")
+FORMATS = ("text", "sympy", "latex", "python", "c", "jax", "torch", "image", "verilog")
 
 
 def export(model: Model, format: str, undefined: str = "nan", **options: Any) -> str:
@@ -24,6 +24,8 @@ def export(model: Model, format: str, undefined: str = "nan", **options: Any) ->
             return code.python_module(model, model.clamps(undefined))
         case "c":
             return code.c_source(model, model.clamps(undefined))
+        case "jax" | "torch":
+            return trainable.module(model, format)
         case "image":
             return image.program_image(model)
         case "verilog":

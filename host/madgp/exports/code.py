@@ -6,6 +6,7 @@ Users' names appear only inside string literals.
 import re
 from collections.abc import Iterable, Mapping
 
+from madgp.formulas.algebra import inlined
 from madgp.formulas.nodes import Function, Node, walk
 from madgp.formulas.operators import OPERATORS
 from madgp.formulas.printing import Dialect, float_number
@@ -99,7 +100,7 @@ def _title(model: Model) -> str:
 
 def _spellings(model: Model, is_c: bool) -> tuple[dict[str, str], str]:
     """How each operator is called, and helpers for those whose spelling repeats an argument."""
-    used = {node.name for node in walk(*model.formulas) if isinstance(node, Function)}
+    used = {node.name for node in walk(*map(inlined, model.formulas)) if isinstance(node, Function)}
     calls, helpers = {}, ""
     for name in sorted(used | {"sqrt"}):
         operator = OPERATORS[name]
@@ -120,10 +121,10 @@ def _assignments(
         dialect = Dialect([source.format(j) for j in range(count)], float_number, functions, power)
         return [f"{target.format(k)} = {dialect.write(f)}" for k, f in enumerate(formulas)]
 
-    width = len(model.context.columns)
+    width, formulas = len(model.context.columns), map(inlined, model.formulas)
     if model.discriminant is None:
-        return assign("y[{}]", model.formulas, "x[{}]", width)
-    features = assign(declaration + "f{}", model.formulas, "x[{}]", width)
+        return assign("y[{}]", formulas, "x[{}]", width)
+    features = assign(declaration + "f{}", formulas, "x[{}]", width)
     return features + assign("y[{}]", model.discriminant.formulas(), "f{}", len(features))
 
 

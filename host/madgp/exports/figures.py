@@ -38,3 +38,8 @@ def plot(path: PathLike, panels: int) -> Iterator[Any]:
         panel.set_axisbelow(True)
     yield axes
     save(figure, path)
+
+
+def literal(text: object) -> str:
+    """Matplotlib reads text between dollars as a formula."""
+    return str(text).replace("$", r"\$")

@@ -14,6 +14,7 @@ from typing import Any
 import sympy
 
 from madgp.exports.text import formula_names
+from madgp.formulas.algebra import inlined
 from madgp.formulas.nodes import Column, Function, Node, Product, Sum
 from madgp.formulas.operators import OPERATORS
 from madgp.formulas.printing import Dialect, exact_number
@@ -83,8 +84,8 @@ def _as_sympy(node: Node, columns: Sequence[Expr]) -> Expr:
 
 
 def _formulas(model: Model) -> list[Expr]:
-    symbols = [sympy.Symbol(name) for name in model.context.columns]
-    return [_as_sympy(formula, symbols) for formula in model.formulas]
+    formulas, names = model.shown
+    return [_as_sympy(inlined(formula), list(map(sympy.Symbol, names))) for formula in formulas]
 
 
 def expressions(model: Model) -> list[Expr]:
@@ -103,8 +104,9 @@ def _spelt(name: str) -> str:
 
 def source(model: Model) -> str:
     """Text for `sympy.sympify`: one expression, or a list of them."""
-    dialect = Dialect(list(map(_spelt, model.context.columns)), exact_number, _TEMPLATES)
-    written = list(map(dialect.write, model.formulas))
+    formulas, names = model.shown
+    dialect = Dialect(list(map(_spelt, names)), exact_number, _TEMPLATES)
+    written = [dialect.write(inlined(formula)) for formula in formulas]
     if model.discriminant:
         dialect = Dialect([f"({feature})" for feature in written], exact_number, _TEMPLATES)
         written = list(map(dialect.write, model.discriminant.formulas()))

@@ -99,7 +99,8 @@ def linear_models(archive: Archive, threads: int) -> list[list[LinearModel]]:
                 if printed_size(form) < printed_size(fit.model) + 2 and form != fit.model
             )
             fits += filter(None, map(polishers[loss].finish, list(new)))
-        return [each.model for each in fits]
+        # A snapped power may have left a magnitude that no row needs.
+        return [unfolded(each.model, problem.sample.X) for each in fits]
 
     tasks = [(c, c.loss) for c in _worth_polishing(ranked, archive)] + guests
     leading = _rank(ranked[: POLISHED // 2][-1], archive)

@@ -5,16 +5,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from madgp.finishing import demands
 from madgp.finishing.candidates import linear_models
 from madgp.finishing.consensus import disagreement
 from madgp.finishing.description import describe
-from madgp.formulas.algebra import printed_size, simplify, weighted_sum
+from madgp.formulas.curves import Curve
 from madgp.formulas.tape import Tape
 from madgp.numerics import portable
 from madgp.numerics.arrays import Array
 from madgp.search import costs
 from madgp.search.base import Archive
 from madgp.search.descent import pole_gain
+from madgp.search.knowledge import Knowledge
 from madgp.search.linear import LinearModel
 from madgp.search.losses import NEGLIGIBLE_ERROR, Loss
 from madgp.search.problem import Problem
@@ -36,6 +38,8 @@ class Front(NamedTuple):
     models: list[LinearModel]  # by rising size and falling error, each refitted on all rows
     best: int  # the chosen one's place
     loss: Loss
+    curves: Sequence[Curve]  # see `Settled`
+    knowledge: Knowledge
     learner: Any = None  # the paper search's outside learner
 
 
@@ -82,6 +86,15 @@ class _Finalist(NamedTuple):
 def _finalists(models: list[LinearModel], archive: Archive, loss: Loss) -> list[_Finalist]:
     problem, settings = archive.problem, archive.settings
     fits = [fit for fit in Refitter(problem, loss)(models) if fit.error < np.inf]
+    if (knowledge := settings.knowledge).required:
+        fits += Refitter(problem, loss)([demands.with_required(fit, knowledge) for fit in fits])
+    if knowledge.has_demands:
+        box = problem.rows_box
+        fits = [
+            f
+            for f in fits
+            if f.error < np.inf and demands.is_met(f.formula(f.numbers[:, 0]), knowledge, box)
+        ]
     descriptions = [describe(fit, problem) for fit in fits]
     errors, noise = np.array([fit.error for fit in fits]), problem.noise(loss)
     evidence = problem.effective_rows + problem.spare_rows
@@ -95,6 +108,8 @@ def _finalists(models: list[LinearModel], archive: Archive, loss: Loss) -> list[
     nats = np.array([d.cost for d in descriptions])
     scores = unused * portable.logs(pooled) + loss.log_size(problem.sample)
     scores += archive.parsimony * nats
+    if knowledge.required:
+        scores += demands.token_charges(fits, archive, loss)
     surroundings = _surroundings(problem)
     for k, fit in enumerate(fits):
         gain = pole_gain(fit.error, problem.effective_rows)
@@ -124,16 +139,16 @@ def _choose(finalists: list[_Finalist], archive: Archive, loss: Loss) -> int:
 
 
 def front_of(archive: Archive, threads: int = 1) -> Front:
-    if (settled := archive.settled) is not None:
-        terms = list(map(simplify, settled.terms))
-        size = printed_size(weighted_sum(terms, [1.01] * len(terms), 1.01))
-        return Front(archive.problem, [settled._replace(size=size)], 0, Loss(), archive.learner)
+    knowledge = archive.settings.knowledge
+    if settled := archive.settled:
+        return Front(archive.problem, *settled, knowledge, archive.learner)
     # A loss that follows a pilot needs a good one, which the search's champion may not be.
     for _ in range(PILOT_ROUNDS if archive.problem.losses[0].needs_pilot else 0):
         problem, (own,) = archive.problem, linear_models(archive, threads)
         finalists = _finalists(
             own, archive._replace(problem=problem.on_sample()), problem.losses[0]
         )
+        demands.check_any_left(finalists, knowledge)
         pilot = min(finalists, key=lambda each: each.score).model
         archive = archive._replace(problem=reweighed(problem, pilot))
     problem = archive.problem
@@ -141,9 +156,11 @@ def front_of(archive: Archive, threads: int = 1) -> Front:
         loss: _finalists(own, archive, loss)
         for loss, own in zip(problem.losses, linear_models(archive, threads), strict=True)
     }
+    by_loss = {loss: own for loss, own in by_loss.items() if own}
+    demands.check_any_left(by_loss, knowledge)
     loss = min(by_loss, key=lambda loss: min(each.score for each in by_loss[loss]))
     models, best = [each.model for each in by_loss[loss]], _choose(by_loss[loss], archive, loss)
     places = front_with(best, models, problem.resolution)
     if models[best].error < NEGLIGIBLE_ERROR:  # without noise, no loss is likelier
         loss = problem.losses[0]
-    return Front(problem, [models[i] for i in places], places.index(best), loss)
+    return Front(problem, [models[i] for i in places], places.index(best), loss, (), knowledge)

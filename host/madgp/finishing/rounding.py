@@ -19,7 +19,7 @@ DUST = 1e-9  # a term's share of the largest
 _SIMPLE = {float(f"{value:.{EXACT_DIGITS}g}"): value for value in SIMPLE_NUMBERS}
 
 
-def _rounded(number: float, digits: int) -> float:
+def rounded(number: float, digits: int) -> float:
     short = number if is_simple(number) else float(f"{number:.{digits}g}")
     if digits == EXACT_DIGITS:
         short = math.copysign(_SIMPLE.get(abs(short), short), short)
@@ -41,7 +41,7 @@ def without_dust(formula: Node, X: Array, y: Array) -> Node:
     if not is_dust.any():
         return formula
     swept = add(*compress(parts, ~is_dust))
-    trials = [map_numbers(swept, partial(_rounded, digits=n)) for n in (EXACT_DIGITS, 11, 17)]
+    trials = [map_numbers(swept, partial(rounded, digits=n)) for n in (EXACT_DIGITS, 11, 17)]
     with np.errstate(all="ignore"):
         misses = np.abs(values([*trials, formula], X) - y[:, None])
     is_as_good = misses[:, :-1] <= misses[:, -1:] + FLOAT64_NOISE * np.abs(y)[:, None]
@@ -61,14 +61,14 @@ def shortened(formula: Node, X: Array, noise: Array, rows: int) -> Node:
     tried: list[tuple[float, int, Node]] = [(DIGIT_COST * 17, 17, formula)]
     digits = FEWEST_DIGITS
     while DIGIT_COST * digits < min(tried)[0]:
-        short = map_numbers(formula, partial(_rounded, digits=digits))
+        short = map_numbers(formula, partial(rounded, digits=digits))
         misfit = chi_square(short)
         tried.append((misfit + DIGIT_COST * digits, digits, short))
         digits += min(max(int(math.log10(misfit + 1) / 2) - 1, 1), 4)  # each gains about 100
     score, digits, formula = min(tried)
     # One constant's many digits must not leave dust on the others, nor terms that are all dust.
     for number in numbers_of(formula) if digits > EXACT_DIGITS else ():
-        for short in dict.fromkeys([0.0, _rounded(number, EXACT_DIGITS)]):
+        for short in dict.fromkeys([0.0, rounded(number, EXACT_DIGITS)]):
             is_lone = short or (isinstance(formula, Sum) and not is_simple(number))
             trial = map_numbers(formula, lambda each: short if each == number else each)  # noqa: B023
             if short != number and is_lone and chi_square(trial) < score:

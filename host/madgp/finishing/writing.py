@@ -1,17 +1,21 @@
 """Writes a front's models out, as formulas and as programs. Every back end gives the same."""
 
+from dataclasses import replace
 from functools import cache, partial
-from itertools import starmap
+from itertools import starmap, zip_longest
 
 import numpy as np
 
 from madgp.backends.core import Core
 from madgp.data.sampling import sample_order
+from madgp.finishing.demands import is_met
 from madgp.finishing.formula import Finished
 from madgp.finishing.front import Front, front_with
 from madgp.finishing.rounding import FLOAT64_NOISE, shortened, without_dust
+from madgp.finishing.uncertainty import Estimate
 from madgp.formulas.algebra import simplify, term
 from madgp.formulas.assembler import lowered
+from madgp.formulas.curves import Curve, numbered
 from madgp.formulas.nodes import (
     Column,
     Function,
@@ -32,6 +36,7 @@ from madgp.search.refit import Columns, Refitter
 from madgp_golden.recipe import PrimitiveSet
 
 SAMPLE_ROWS = 4096
+CURVE_NOISE = 1e-5  # a named form keeps five more digits, so that it stays at its minimum
 _SAMPLE_CELLS = 2**22
 _ROUNDING_ROWS = 512
 _MIXED_ROWS = 2048
@@ -93,9 +98,12 @@ def written_out(formula: Node, X: Array) -> Node:
 
 
 class Writer:
-    def __init__(self, front: Front, primitives: str | PrimitiveSet | None) -> None:
+    def __init__(
+        self, front: Front, primitives: str | PrimitiveSet | None, has_estimates: bool = True
+    ) -> None:
         """With `primitives`, the models will predict with those."""
         self.front, self.problem, self._primitives = front, front.problem, primitives
+        self._has_estimates = has_estimates
         count = min(SAMPLE_ROWS, max(_SAMPLE_CELLS // self.problem.box.shape[1], 256))
         self.sample = self.problem.raw.first(count)
         self.box = np.array([self.sample.X.min(axis=0), self.sample.X.max(axis=0)])
@@ -118,11 +126,13 @@ class Writer:
     def regressions(self) -> tuple[list[Finished], int]:
         """The front, and the chosen model's place in it."""
         models, best = self.front.models, self.front.best
-        if self._primitives is not None:
+        # A refit could take a formula out of its form, or break a demand.
+        knowledge = self.front.knowledge
+        if self._primitives is not None and not (knowledge.has_form or knowledge.has_demands):
             models = self._refitted_on_primitives(models)
             places = front_with(best, models)
             models, best = [models[i] for i in places], places.index(best)
-        return list(map(self._regression, models)), best
+        return list(starmap(self._regression, zip_longest(models, self.front.curves))), best
 
     def features(self, model: LinearModel) -> Finished:
         """With the model's terms as its outputs."""
@@ -140,30 +150,46 @@ class Writer:
             defaults=centres,
         )
 
-    def _regression(self, model: LinearModel) -> Finished:
+    def _regression(self, model: LinearModel, curve: Curve | None) -> Finished:
         X, Y, _ = block = self.sample.pick(slice(_ROUNDING_ROWS))
         solution, terms = (
             model.numbers * self.problem.view.target_units,
-            self._terms(model),
+            list(model.terms) if curve else self._terms(model),
         )
         written = model._replace(terms=tuple(terms))
-        formulas = []
+        formulas, knowledge = [], self.front.knowledge
         for numbers, y in zip(solution.T, Y.T, strict=True):
-            formula = without_dust(written.formula(numbers), X, y)
+            whole = written.formula(numbers)
+            formula = whole if curve else without_dust(whole, X, y)
             # How large each row's noise is, beside the others'.
             sizes = np.sqrt(block.row_weights.max() / block.row_weights)
             sizes *= np.abs(y) if isinstance(self.front.loss, RelativeLoss) else 1.0
             with np.errstate(all="ignore"):
                 typical = np.median(np.nan_to_num(np.abs(values([formula], X)[:, 0] - y) / sizes))
             noise = typical * sizes + FLOAT64_NOISE * np.abs(y) * (np.ptp(y) > 0)
-            formulas.append(shortened(formula, X, noise, len(self.problem.rows)))
+            short = shortened(
+                formula, X, noise * (CURVE_NOISE if curve else 1), len(self.problem.rows)
+            )
+            is_kept = not knowledge.has_demands or is_met(short, knowledge, self.problem.rows_box)
+            formulas.append(short if is_kept else whole)
         return Finished(
             formulas=tuple(formulas),
             core=Core.of(model.terms, solution, self.problem.conditioning),
             size=model.size,
             error=model.error,
             defaults=spans(self.sample.Y.T)[0],
+            estimates=self._estimates(formulas, curve) if self._has_estimates else (),
         )
+
+    def _estimates(self, formulas: list[Node], curve: Curve | None) -> tuple[Estimate, ...]:
+        knowledge, width = self.front.knowledge, self.box.shape[1]
+        names, estimates = numbered(knowledge.columns), []
+        for target, formula in enumerate(formulas):
+            own = curve or Curve.of(formula, width, names)
+            estimate = Estimate.of(own, self.problem, self.front.loss, target)
+            units = knowledge.units.of_constants(own) if knowledge.units else ()
+            estimates.append(replace(estimate, units=units))
+        return tuple(estimates)
 
     def _feels_the_primitives(self, model: LinearModel) -> bool:
         assert self._primitives

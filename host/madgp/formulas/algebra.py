@@ -7,9 +7,19 @@ import math
 from collections.abc import Iterable
 from functools import lru_cache
 
-from madgp.formulas.nodes import Column, Factors, Function, Node, Product, Sum, call, children
+from madgp.formulas.nodes import (
+    Column,
+    Factors,
+    Function,
+    Node,
+    Product,
+    Sum,
+    call,
+    children,
+    rewrite,
+)
 from madgp.formulas.operators import INDEX, OPERATORS, value_of
-from madgp.formulas.parsing import applied
+from madgp.formulas.parsing import applied, is_defined
 from madgp.formulas.simple_numbers import SIMPLE_NUMBERS, is_simple
 from madgp.numerics import portable
 from madgp.numerics.compiled import on_cpu
@@ -290,6 +300,15 @@ def simplify(node: Node) -> Node:
         case Function(name, args):
             return function(name, *map(simplify, args))
     return node
+
+
+def inlined(formula: Node) -> Node:
+    """With the user's functions written out, and all else as it is."""
+
+    def rule(x: Node) -> Node:
+        return simplify(applied(OPERATORS[x.name].program, x.args)) if is_defined(x) else x
+
+    return rewrite(formula, rule)
 
 
 def weighted_sum(terms: Iterable[Node], coefficients: Iterable[float], constant: float) -> Node:

@@ -43,6 +43,7 @@ class Operator:
     sympy: str = ""
 
     def __post_init__(self) -> None:
+        self.is_rising = bool(self.portable) and self.interval is None
         if self.portable:
             self.interval = self.interval or intervals.rising(shared(self.portable), self.least)
             self.platform = self.platform or self.portable

@@ -10,7 +10,7 @@ from typing import TypeGuard
 import numpy as np
 
 from madgp.errors import MadgpError, listed
-from madgp.formulas.nodes import Column, Function, Node, call, map_columns, raised, rewrite, values
+from madgp.formulas.nodes import Column, Function, Node, call, map_columns, raised, values
 from madgp.formulas.operators import INDEX, OPERATORS, Operator
 
 MAX_CHARACTERS = 100_000
@@ -137,10 +137,3 @@ OPERATORS.read = _defined
 def is_defined(node: Node) -> TypeGuard[Function]:
     """Whether it calls one of the user's functions."""
     return isinstance(node, Function) and node.name not in OPERATORS
-
-
-def inlined(formula: Node) -> Node:
-    """With the user's functions written out."""
-    return rewrite(
-        formula, lambda x: applied(OPERATORS[x.name].program, x.args) if is_defined(x) else x
-    )

@@ -10,6 +10,14 @@ from madgp.formulas.simple_numbers import SIMPLE_NUMBERS
 
 _SUM, _PRODUCT, _POWER, _ATOM = range(4)
 
+# For a formula that is not in the normal form.
+INFIX = {
+    "add": "({0} + ({1}))",
+    "sub": "({0} - ({1}))",
+    "mul": "(({0})*({1}))",
+    "div": "(({0})/({1}))",
+}
+
 Ratio = tuple[list[str], list[str]]  # the factors above and beneath the line
 
 

@@ -92,6 +92,11 @@ class Tape:
         self._steps = np.array([key[:3] for key in self._places], np.int64).reshape(-1, 3)
         self.numbers = np.array([key[3] for key in self._places], np.float64)
 
+    def step_of(self, column: int) -> int:
+        place = self._step(COLUMN, column, 0)
+        self._freeze()
+        return place
+
     def differentiate(self, parameters: Sequence[int]) -> None:
         """Add the first formula's derivatives by these steps to the outputs, by reverse mode."""
         steps, varying = self._steps.tolist(), set(parameters)
@@ -110,7 +115,8 @@ class Tape:
                     earlier = adjoints.get(arg)
                     add = INDEX["add"]
                     adjoints[arg] = part if earlier is None else self._step(add, earlier, part)
-        self._outputs += [adjoints[parameter] for parameter in parameters]
+        zero = self._step(NUMBER, 3, 0, 0.0)
+        self._outputs += [adjoints.get(parameter, zero) for parameter in parameters]
         self._freeze()
 
     def columns(self, X: Array) -> Array:
@@ -124,3 +130,10 @@ class Tape:
         """Whether the box holds no pole and no logarithm of a negative number."""
         steps = self._steps[: self._value_steps]
         return bool(on_cpu(_is_safe)(steps, self.numbers, box, np.zeros((len(steps), 2))))
+
+    def bounds(self, box: Array) -> Array | None:
+        """Outputs × their least and greatest possible values, or None if a step is not safe."""
+        ends = np.zeros((len(self._steps), 2))
+        return (
+            ends[self._outputs] if on_cpu(_is_safe)(self._steps, self.numbers, box, ends) else None
+        )

@@ -7,6 +7,8 @@ import numpy as np
 from madgp.backends.core import Core
 from madgp.data.view import Conditioning
 from madgp.finishing.discriminant import Discriminant
+from madgp.finishing.uncertainty import Estimate
+from madgp.formulas.curves import Curve
 from madgp.formulas.nodes import Column, Function, Node, Product, Sum
 from madgp.formulas.operators import OPERATORS
 from madgp.models.model import Context, Model
@@ -46,6 +48,19 @@ def core_to_json(core: Core) -> Json:
     return {"program": lines, "units": core.units.tolist()}
 
 
+def _estimate_to_json(estimate: Estimate) -> Json:
+    curve, is_known = estimate.curve, not np.isnan(estimate.covariance).any()
+    return {
+        "form": _node_to_json(curve.form),
+        "names": curve.names,
+        "values": curve.values.tolist(),
+        "groups": curve.groups,
+        "varying": sorted(curve.varying),
+        "covariance": estimate.covariance.tolist() if is_known else None,
+        "units": estimate.units,
+    }
+
+
 def model_to_json(model: Model) -> Json:
     discriminant = model.discriminant
     return {
@@ -54,6 +69,7 @@ def model_to_json(model: Model) -> Json:
         "names": model.names,
         "formulas": list(map(_node_to_json, model.formulas)),
         "defaults": model.defaults.tolist(),
+        "estimates": list(map(_estimate_to_json, model.estimates)),
         "discriminant": discriminant and {k: v.tolist() for k, v in vars(discriminant).items()},
     } | core_to_json(model.core)
 
@@ -106,6 +122,22 @@ def _program_from_json(lines: Json, columns: range, outputs: int) -> Program:
     return array
 
 
+def _estimate_from_json(entry: Json, columns: range) -> Estimate:
+    names, groups = texts(entry["names"]), tuple(map(columns.index, entry["groups"]))
+    varying = frozenset(map(range(len(names)).index, entry["varying"]))
+    count = len(names) + len(varying) * (len(groups) - 1)
+    form = node_from_json(entry["form"], range(len(columns) + len(names)))
+    curve = Curve(form, len(columns), names, finite_array(entry["values"], count), groups, varying)
+    known = entry["covariance"]
+    covariance = (
+        Estimate.unknown(curve).covariance if known is None else finite_array(known, count, count)
+    )
+    units = texts(
+        unit for unit, _ in zip(entry["units"], names if entry["units"] else (), strict=True)
+    )
+    return Estimate(curve, covariance, units)
+
+
 def model_from_json(entry: Json, context: Context, conditioning: Conditioning) -> Model:
     columns, names = range(len(context.columns)), texts(entry["names"])
     code = _program_from_json(entry["program"], columns, len(names))
@@ -123,5 +155,6 @@ def model_from_json(entry: Json, context: Context, conditioning: Conditioning) -
         size=int(entry["size"]),
         error=_number(entry["error"]),
         defaults=finite_array(entry["defaults"], outputs),
+        estimates=tuple(_estimate_from_json(each, columns) for each in entry.get("estimates", ())),
         discriminant=discriminant,
     )

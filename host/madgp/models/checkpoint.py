@@ -60,7 +60,8 @@ class RunState:
         generations: int | None,
         remedy: str,
     ) -> None:
-        changed = [k for k in identity if identity[k] != self.identity.get(k)]
+        earlier = {"effort": 1.0} | self.identity  # a setting that it lacks had its default
+        changed = [key for key in earlier | identity if identity.get(key) != earlier.get(key)]
         changed += ["primitives"] * (not has_recipes(primitives, self.recipes))
         if changed:
             raise MadgpError(

@@ -1,18 +1,23 @@
 """One finished model: what `predict`, the exports and a saved file work from."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from madgp.backends.core import Core
 from madgp.data.view import Conditioning
 from madgp.finishing.discriminant import Discriminant
 from madgp.finishing.formula import Finished
+from madgp.finishing.rounding import rounded
+from madgp.finishing.uncertainty import Estimate
 from madgp.formulas import nodes
+from madgp.formulas.algebra import simplify
 from madgp.formulas.assembler import assemble
+from madgp.formulas.curves import Curve, numbered
 from madgp.numerics.arrays import Array
 from madgp_golden.recipe import PrimitiveSet
 
@@ -52,6 +57,53 @@ class Model(Finished):
         scaled = (np.append(units, 1.0) * part for part in vars(self.discriminant).values())
         program = assemble(Discriminant(*scaled).formulas())
         return Core(program, Conditioning(0 * units, 1 / units), np.ones(len(self.defaults)))
+
+    @property
+    def fitted(self) -> tuple[Estimate, ...]:
+        """One for each formula. Features and the models of format 1 have no standard errors."""
+        names, width = numbered(self.context.columns), len(self.context.columns)
+        return self.estimates or tuple(
+            Estimate.unknown(Curve.of(f, width, names)) for f in self.formulas
+        )
+
+    @property
+    def value_names(self) -> list[str]:
+        """Of all values of the constants, in their order."""
+        return [
+            name + suffix
+            for curve in (estimate.curve for estimate in self.fitted)
+            for k, name in enumerate(curve.names)
+            for suffix in (
+                [f"[{self.context.columns[g]}]" for g in curve.groups]
+                if k in curve.varying
+                else [""]
+            )
+        ]
+
+    @property
+    def constants(self) -> pd.DataFrame:
+        fitted = self.fitted
+        columns: dict[str, Any] = {
+            "value": np.concatenate([each.curve.values for each in fitted]),
+            "stderr": np.concatenate([each.errors for each in fitted]),
+        }
+        if units := fitted[0].units:
+            columns["unit"] = np.repeat(units, np.ptp(fitted[0].curve.places, axis=0) + 1)
+        return pd.DataFrame(columns, self.value_names)
+
+    @property
+    def shown(self) -> tuple[tuple[nodes.Node, ...], tuple[str, ...]]:
+        """The formulas and the names of their columns. Constants by group are further columns."""
+        if not self.estimates or not (curve := self.estimates[0].curve).varying:
+            return self.formulas, self.context.columns
+        shared = enumerate(curve.typical.tolist())
+        kept = [nodes.Column(curve.width + k) if k in curve.varying else x for k, x in shared]
+        form = nodes.map_numbers(simplify(curve.filled(kept)), partial(rounded, digits=8))
+        return (form,), self.context.columns + curve.names
+
+    def deviations(self, X: NDArray[Any]) -> Array:
+        """Rows × targets: the standard errors of the values."""
+        return np.column_stack([each.deviations(X.astype(np.float64)) for each in self.fitted])
 
     def clamps(self, undefined: str) -> bool:
         """A classifier always does, since it must name a class."""

@@ -88,6 +88,40 @@ def regressed(products: Array, count: int, damping: float = 0.0) -> Array:
     return matrix
 
 
+@shared
+def _add_each_stacks_products(stacks: Array, sums: Array) -> None:
+    for k in range(len(stacks)):
+        _add_products(stacks[k], sums[k])
+
+
+def batch_products(stacks: Array) -> Array:
+    """For each stack of columns × rows, their products: infinite if any overflows."""
+    sums = np.zeros((len(stacks), stacks.shape[1], stacks.shape[1], GROUPS))
+    on_cpu(_add_each_stacks_products)(np.ascontiguousarray(stacks), sums)
+    with np.errstate(invalid="ignore"):
+        products = all_groups(sums)
+    products[~np.isfinite(products).all(axis=(1, 2))] = np.inf
+    return products
+
+
+@shared
+def _sweep_each(matrices: Array, norms: Array, pivot: Array) -> None:
+    for k in range(len(matrices)):
+        _sweep_novel(matrices[k], norms[k], pivot)
+
+
+def batch_steps(products: Array, dampings: Array) -> tuple[Array, Array]:
+    """For each matrix, the last column's coefficients on the others, and the squares left."""
+    matrices, own = products.copy(), range(products.shape[1] - 1)
+    norms = np.ascontiguousarray(matrices[:, own, own])
+    with np.errstate(all="ignore"):
+        matrices[:, own, own] += dampings[:, None] * norms
+    on_cpu(_sweep_each)(matrices, norms, np.empty(products.shape[1]))
+    return np.nan_to_num(matrices[:, :-1, -1]), np.nan_to_num(
+        matrices[:, -1, -1], nan=np.inf, posinf=np.inf
+    )
+
+
 def hold_at_zero(matrix: Array, k: int) -> None:
     """Take a swept column out for good."""
     on_cpu(sweep)(matrix, k, len(matrix), np.empty(len(matrix)))

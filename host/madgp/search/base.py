@@ -2,15 +2,19 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from numpy.typing import NDArray
 
 from madgp.formulas.nodes import Node
 from madgp.numerics.compiled import FLOAT, INT, Record, shared
 from madgp.search.linear import LinearModel
+from madgp.search.losses import Loss
 from madgp.search.problem import Problem
 from madgp.search.settings import Settings
+
+if TYPE_CHECKING:
+    from madgp.formulas.curves import Curve
 
 RUN = 20  # generations that a device can make without the host
 UNFIT = 1e300  # the error or fitness of what could not be fitted
@@ -60,6 +64,15 @@ class Candidate(NamedTuple):
     is_exact: bool  # as far as the search could resolve
 
 
+class Settled(NamedTuple):
+    """A front that needs no finishing."""
+
+    models: list[LinearModel]
+    best: int = 0
+    loss: Loss = Loss()
+    curves: Sequence["Curve"] = ()  # of the models, if their constants have names or groups
+
+
 class Archive(NamedTuple):
     """What a search has found, in the user's columns."""
 
@@ -67,8 +80,8 @@ class Archive(NamedTuple):
     settings: Settings  # with the search's own defaults filled in
     candidates: Sequence[Candidate] = ()
     parsimony: float = 0.0  # the fall in log error that a nat must bring
-    settled: LinearModel | None = None  # the paper search's one model, as its learner fitted it
-    learner: Any = None  # its outside learner
+    settled: Settled | None = None
+    learner: Any = None  # the paper search's outside learner
 
 
 class Search(ABC):

@@ -45,6 +45,10 @@ class Loss:
         """The residuals, and how fast each falls as F rises."""
         return Y - F, np.ones_like(F)
 
+    def noises(self, Y: Array, F: Array) -> tuple[Array, Array]:
+        """Likewise, but such that least squares' standard errors are right for this loss."""
+        return self.residuals(Y, F)
+
     def level(self, sample: Block) -> Array:
         """About the best constant for each target."""
         return mean_of(sample.Y.T, sample.row_weights)
@@ -147,6 +151,11 @@ class PoissonLoss(_PilotedLoss):
         slopes = np.where((kept > F) & (kept >= Y), -slopes, slopes)
         return residuals + slopes * (kept - F), slopes
 
+    def noises(self, Y: Array, F: Array) -> tuple[Array, Array]:
+        """Pearson's residuals."""
+        slopes = 1 / np.sqrt(np.maximum(F, self.scales))
+        return (Y - F) * slopes, slopes
+
     def root_weights(self, block: Block) -> Array:
         # A pilot that is far too low would give its worst rows all the weight.
         return 1 / np.sqrt(np.maximum(self.pilot(block.X), block.Y.T / 4 + 100 * self.scales))
@@ -167,6 +176,14 @@ class RobustLoss(_PilotedLoss):
         misses = np.clip((Y - F) / self.scales, -1e50, 1e50)
         damping = 1 / np.sqrt(1 + misses * misses)
         return misses * damping * self.scales, damping * damping * damping
+
+    def noises(self, Y: Array, F: Array) -> tuple[Array, Array]:
+        """Each row's pull over the mean of the pulls' slopes, as for any M-estimator."""
+        misses = np.clip((Y - F) / self.scales, -1e20, 1e20)
+        damping = 1 / (1 + misses * misses)
+        stiffness = (1 - 3 * misses * misses) * damping * damping * damping
+        mean = mean_of(stiffness, np.ones(Y.shape[1]))[:, None]
+        return misses * damping * damping * self.scales / mean, np.ones_like(F)
 
     def level(self, sample: Block) -> Array:
         return _medians(sample.Y.T)

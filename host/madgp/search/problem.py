@@ -103,6 +103,7 @@ class Problem:
         lows, highs, differences = zip(*rows.map_blocks(partial(_survey, twins)), strict=True)
         all_ends = np.array([np.min(lows, axis=0), np.max(highs, axis=0)])
         ends, target_ends = np.hsplit(all_ends, [columns])
+        self.rows_box = ends  # in the user's columns
         self.conditioning = conditioning = condition(*ends)
 
         is_distinct = (twins == np.arange(columns)) | np.any(differences, axis=0)

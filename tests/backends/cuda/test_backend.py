@@ -10,9 +10,12 @@ from madgp.backends.base import Batch
 from madgp.backends.cuda import is_simulated
 from madgp.data.rows import ArrayRows
 from madgp.errors import DeviceError
+from madgp.estimators.knowledge import read_functions
 from madgp.formulas.assembler import assemble, each_operator
 from madgp.formulas.nodes import Column, call
-from madgp.formulas.operators import OPERATORS
+from madgp.formulas.operators import DEFAULT_OPERATORS, OPERATORS
+from madgp.formulas.parsing import parse
+from madgp.search.knowledge import Knowledge
 from madgp.search.paper.search import PaperSearch
 from madgp.search.settings import Settings
 from madgp.search.terms.search import TermsSearch
@@ -148,13 +151,32 @@ def test_so_is_one_of_the_published_search(number):
     assert_same_runs(lambda backend: PaperSearch(rows, settings, backend, number), 2)
 
 
-@pytest.mark.parametrize("loss", ["auto", "relative", "poisson", "robust"])
+@pytest.mark.parametrize(
+    "loss", ["auto", "poisson"] if SMALL else ["auto", "relative", "poisson", "robust"]
+)
 def test_so_is_one_under_each_loss(loss, monkeypatch):
     monkeypatch.setattr("madgp.search.terms.search.FIRST_EPOCH", 2)  # for new weights
     X = np.random.default_rng(0).uniform(1, 3, (21 if SMALL else 1500, 2))
     rows = ArrayRows(X, np.exp(X[:, :1] * np.sin(X[:, 1:]) + X[:, 1:]))
     settings = Settings(seed=3, population_size=8 if SMALL else 32, loss=loss)
     assert_same_runs(partial(TermsSearch, rows, settings), 3 if SMALL else 6)
+
+
+def test_so_is_one_that_screens_and_uses_what_the_user_knows():
+    functions = read_functions({"hump": "u/(1 + u**2)", "mix": "log(exp(u) + exp(v))"})
+    guess = parse("sin(a)*b + hump(2.5*c)", "abc", functions)
+    knowledge = Knowledge(("a", "b", "c"), functions, (guess,), ((1,),), ((2, 1),))
+    operators = DEFAULT_OPERATORS | set(functions.values())
+    settings = Settings(
+        5, operators=operators, population_size=8 if SMALL else 32, knowledge=knowledge
+    )
+
+    def start(backend):
+        search = TermsSearch(wavy_rows(300), settings, backend)
+        search._list_formulas([])
+        return search
+
+    assert_same_runs(start, 4 if SMALL else 8)
 
 
 def test_a_wrong_operator_is_named_and_stops_the_back_end(monkeypatch):

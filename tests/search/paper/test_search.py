@@ -27,7 +27,7 @@ def run(number, generations=6, rows=None, backend="cpu", threads=1, resume=None)
         if resume is not None:
             search.restore(resume)
         history = [search.step() for _ in range(generations - search.generation)]
-        return history, search.archive().settled, search.snapshot()
+        return history, search.archive().settled.models[0], search.snapshot()
 
 
 def predict(formula):

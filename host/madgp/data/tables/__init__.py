@@ -1,7 +1,7 @@
 """Reads tables as people save them. The index holds the row numbers that a spreadsheet shows."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import pandas as pd
@@ -55,7 +55,12 @@ def read_training_table(
 
 
 def read_rows(
-    path: Path, layout: Layout, used: set[str], reading: Reading, drop_missing: bool
+    path: Path,
+    layout: Layout,
+    used: set[str],
+    reading: Reading,
+    drop_missing: bool,
+    units: Mapping[str, str] | None = None,
 ) -> pd.DataFrame:
     """For a model that was fitted on `layout`, and whose formula has the columns `used`."""
     needed = [name for name in layout.inputs if used.intersection(layout.columns_of(name))]
@@ -65,6 +70,13 @@ def read_rows(
 
     labelled = [n for n in needed if n in layout.categories and layout.kinds.get(n) != "number"]
     table = read_table(path, layout.inputs, reading, select, labelled)
+    found = {
+        name: table.attrs["units"].get(own, "")
+        for name, own in zip(needed, table.columns, strict=True)
+    }
+    for name, unit in found.items() if reading.has_units else ():
+        if units and units.get(name, unit) != unit:
+            raise MadgpError(f"the model has {name!r} in {units[name]!r}, not {unit!r}: convert it")
     table = table.set_axis(needed, axis=1)
     for name in labelled:
         table[name] = as_categories(table[name], layout.categories[name])

@@ -43,6 +43,7 @@ class Reading(NamedTuple):
 
     decimal: str | None = None
     sheet: str | None = None
+    has_units: bool = False  # in the row under the header
 
 
 class _Raw(NamedTuple):
@@ -206,7 +207,8 @@ def _check_first_row(table: pd.DataFrame, quantities: pd.Index) -> None:
     if units.index.isin(quantities).any() and len(units) > (numbers != "1").sum():
         raise MadgpError(
             f"row {table.index[0]} holds units or other notes, such as {units.iloc[0]!r} under "
-            f"{units.index[0]!r}, not data: delete the row, or move its units into the header"
+            f"{units.index[0]!r}, not data: delete the row, move its units into the header, "
+            "or say so with --units row"
         )
 
 
@@ -241,7 +243,10 @@ def read_table(
             f"cannot read {path} ({cause}): it must be a whole CSV, TSV, Parquet or xlsx file, "
             "with the ending that fits its kind"
         ) from None
-    table = _named(raw)
+    table, units = _named(raw), {}
+    if reading.has_units and len(table):
+        cells = spelt(table.iloc[0].dropna()).items()
+        table, units = table.iloc[1:], {name: cell.strip().strip("[]-–") for name, cell in cells}
     if table.empty:
         raise MadgpError(f"{path} has no rows: it needs a header, and at least one row under it")
     _check_last_row(table)
@@ -251,4 +256,6 @@ def read_table(
     result = typed(table[chosen.drop(verbatim)], reading.decimal, raw.usual_decimal)
     for name in verbatim:
         result[name] = spelt(table[name])
-    return result[chosen]
+    result = result[chosen]
+    result.attrs["units"] = {name: unit for name, unit in units.items() if name in chosen}
+    return result

@@ -8,8 +8,9 @@ from numpy.typing import NDArray
 
 from madgp.backends.base import Backend, Batch
 from madgp.data.rows import Rows
+from madgp.formulas.algebra import printed_size, simplify, weighted_sum
 from madgp.formulas.nodes import Node
-from madgp.search.base import RUN, Archive, Progress, Snapshot, logged_progress
+from madgp.search.base import RUN, Archive, Progress, Settled, Snapshot, logged_progress
 from madgp.search.genes import gene_of, spelling, spelt
 from madgp.search.linear import LinearModel
 from madgp.search.paper import stages, state
@@ -92,8 +93,10 @@ class Evolution:
     def _holding(self, model: LinearModel, learner: Any = None) -> Archive:
         problem = self._problem.in_users_columns(self._problem.box)
         problem.conditioning = problem.view.conditioning  # the search saw every column as it is
-        settled = model._replace(solution=model.numbers / problem.view.target_units)
-        return Archive(problem, self._settings, settled=settled, learner=learner)
+        terms = list(map(simplify, model.terms))
+        size = printed_size(weighted_sum(terms, [1.01] * len(terms), 1.01))
+        scaled = model._replace(solution=model.numbers / problem.view.target_units, size=size)
+        return Archive(problem, self._settings, settled=Settled([scaled]), learner=learner)
 
     def _replace_population(self) -> None:
         self._make_children()

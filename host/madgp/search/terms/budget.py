@@ -43,8 +43,7 @@ class Budget(NamedTuple):
     def generations(self, status: Record) -> int:
         given = self.heuristics
         if status.exact or self._is_near_a_law(status):
-            is_tight = status.error < given.tight_error
-            return math.ceil(given.structured_generations * (1 + is_tight) * self.depth)
+            return math.ceil(given.structured_generations * self.depth)
         most = given.lawful_generations if status.error < given.lawful_error else given.generations
         return math.ceil(min(most * self.depth, status.improved + given.settled * self.depth))
 

@@ -75,8 +75,7 @@ class Heuristics(NamedTuple):
     lawful_rows: float = 1024
     lawful_generations: float = 1400
     close_error: float = 0.05  # under it, residuals that are not noise earn more generations
-    structured_generations: float = 4000
-    tight_error: float = 1e-3  # under it they earn twice as many
+    structured_generations: float = 4000  # twice as many found one more law in 60
 
 
 HEURISTICS = Heuristics()

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from madgp.formulas.algebra import simplify
-from madgp.formulas.nodes import Column, Node, map_columns
-from madgp.formulas.parsing import parse
+from madgp.formulas.nodes import Column, Node, map_columns, walk
+from madgp.formulas.parsing import is_defined, label_of, parse
 from madgp.formulas.printing import Dialect, float_number
 from madgp.numerics.arrays import Array
 from madgp.search.descent import Descent
@@ -32,9 +32,11 @@ class Proofs:
 
     law: str = ""  # a formula of the variables that is exact in float64
     tried: list[list[int]] = field(default_factory=list)  # each model's link and shape
+    functions: dict[str, str] = field(default_factory=dict)  # of the user's, that the law calls
 
     def formula(self, variables: int, variable: individuals.Variables = Column) -> Node:
-        return map_columns(parse(self.law, _names(variables)), lambda c: variable(c.position))
+        law = parse(self.law, _names(variables), self.functions)
+        return map_columns(law, lambda c: variable(c.position))
 
     def untried(self, archive: NDArray[Any], table_maker: TableMaker) -> Iterable[Node]:
         """The simplest of the archive's exact models."""
@@ -51,4 +53,7 @@ class Proofs:
         for first in (fit for fit in map(descend, formulas) if fit and fit.error < most):
             if (fit := Descent(problem.sample, loss, box)(first.model)) and fit.error < most:
                 self.law = Dialect(_names(box.shape[1]), float_number, {}).write(fit.model)
+                self.functions = {
+                    label_of(x.name): x.name for x in walk(fit.model) if is_defined(x)
+                }
                 return

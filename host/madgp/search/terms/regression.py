@@ -16,6 +16,9 @@ from madgp_golden.moments import GROUPS, pair_index
 ROUNDING_ERROR = 4.0
 # A column that the model explains to within this many squared levels adds nothing to it.
 LEAST_NOVELTY = 64.0
+# At these shifts a column overflows or vanishes on some rows. Which ones depends on the rows'
+# weights, and so on the target, which the column would then give away.
+LEAST_SHIFT, MOST_SHIFT = -110, 124
 MOVES = 12
 _CHOICES = POOL_SIZE + 1
 
@@ -50,11 +53,12 @@ def start_fit(batch: Batch, job: int, workspace: Record, rules: Record, parsimon
     """Fit the inherited terms. False if the rows carry no weight."""
     fit, pool, matrix = workspace.regression, workspace.pool, workspace.regression.matrix
     for i in range(fit.columns):
+        is_clipped = i > rules.targets and not LEAST_SHIFT < batch.shifts[job, i] < MOST_SHIFT
         for j in spread(0, i + 1):
             total = 0
             for group in range(GROUPS):
                 total += batch.moments[job, pair_index(i, j), group]
-            matrix[i, j] = matrix[j, i] = total
+            matrix[i, j] = matrix[j, i] = 0 if i == j and is_clipped else total
     barrier()
     if matrix[0, 0] == 0:
         return False

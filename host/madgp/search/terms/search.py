@@ -32,6 +32,7 @@ from madgp.search.settings import Settings
 from madgp.search.terms import (
     archiving,
     evidence,
+    guesses,
     heuristics,
     individuals,
     jobs,
@@ -72,10 +73,15 @@ class TermsSearch(Search):
         population = self._budget.population
         # The search keeps only the first target's coefficients.
         self._can_prove = len(problem.means) == 1 and settings.tune_constants
+        self._can_prove &= not settings.knowledge.has_demands  # which a law may break
         self._table_maker = TableMaker.of(problem, self._operators)
         self._rules = make_rules(
             problem, self._table_maker, self._settings, self._budget.heuristics
         )
+        self._guessed = [
+            guesses.terms(g, problem, self._table_maker) for g in settings.knowledge.guesses
+        ]
+        self._set_hints([])
         self._drawn = len(problem.sample.X)
         self._pilot = np.zeros(1, state.INDIVIDUAL)  # the champion from which the weights follow
         self._is_loaded = False
@@ -87,7 +93,11 @@ class TermsSearch(Search):
         # Of n rows, about 2/n of new ones fall outside the range seen.
         self._box = problem.wider_box(MARGIN + 2 / problem.row_count)
         upload, zeros = self._engine.upload, self._engine.zeros
-        slots = zeros((population,), state.SLOT)
+        islands = make_islands(population, self._table_maker.links, self._search_parsimony())
+        if self._guessed:
+            slots = upload(guesses.seeded_slots(self._guessed, islands))
+        else:
+            slots = zeros((population,), state.SLOT)
         members = zeros((population + state.BINS,), state.INDIVIDUAL)
         shape = state.MAX_INSTRUCTIONS, 1 + len(problem.means) + state.TERM_COLUMNS
         job_bytes = state.WORKSPACE.itemsize + Batch.job_bytes(*shape)
@@ -100,9 +110,7 @@ class TermsSearch(Search):
             library=zeros((0, 1 + library.LONGEST), np.int64),
             workspaces=zeros((places,), state.WORKSPACE),
             status=upload(self._status),
-            islands=upload(
-                make_islands(population, self._table_maker.links, self._search_parsimony())
-            ),
+            islands=upload(islands),
             slots=slots,
             individuals=members,
             claims=zeros((state.BINS + 1,), np.int64),
@@ -172,7 +180,7 @@ class TermsSearch(Search):
         self._problem = self._problem.noting(np.array(lasting["notable"], np.int64))
         self.generation, self._is_loaded = lasting["generation"], False
         if lasting["code"] != source_stamp(__name__):
-            self._adopt(lasting)
+            self.adopt(lasting)
             return
         self._status = arrays["status"].astype(state.STATUS)
         self._proofs = Proofs(**deepcopy(lasting["proofs"]))
@@ -185,8 +193,8 @@ class TermsSearch(Search):
         uploaded = {name: self._engine.upload(array) for name, array in arrays.items()}
         self._world = self._world._replace(**uploaded)
 
-    def _adopt(self, lasting: dict[str, Any]) -> None:
-        """Go on from the formulas of another release."""
+    def adopt(self, lasting: dict[str, Any]) -> None:
+        """Go on from the formulas of another release, or of a search on other rows."""
         members = individuals.from_json(lasting, len(self._world.slots), self._table_maker)
         islands = self._engine.download(self._world.islands)
         # An island has one link, so members of any other make way.
@@ -218,6 +226,10 @@ class TermsSearch(Search):
             candidates.append(
                 Candidate((), law, -1, len(problem.losses) - 1, False, least, 0, True)
             )
+        guessed = self._settings.knowledge.guesses if candidates else ()
+        candidates += (
+            guesses.as_candidates(guessed, candidates, self._search_parsimony()) if guessed else []
+        )
         problem = problem.in_users_columns(self._box)
         if problem.losses[0].needs_pilot:
             problem = reweighed(problem, individuals.as_it_stands(self._champion()[0], *reading))
@@ -251,11 +263,7 @@ class TermsSearch(Search):
         status.redundancy = misses.redundancy()
         status.has_structure = status.error < POOR_ERROR and misses.have_structure()
         self._note(misses, self._problem.held)
-        hints = self._rules[0].hints
-        found = misses.hints(state.HINTS)
-        hints.count = len(found)
-        for k, own in enumerate(found):
-            hints.lengths[k], hints.genes[k, : len(own)] = len(own), own
+        self._set_hints(misses.hints(state.HINTS))
         if self._may_miss_a_law:
             self._list_formulas(sorted(misses.variables))
         if self._budget.wants_more_rows(status):
@@ -264,6 +272,13 @@ class TermsSearch(Search):
         if self._problem.losses[0].needs_pilot:
             self._pilot, is_new = champion, True
         self._renew(is_new)
+
+    def _set_hints(self, found: list[list[int]]) -> None:
+        """A guess stays among them, since it may fit poorly until the rest is found."""
+        hints, guessed = self._rules[0].hints, [own for terms in self._guessed for own in terms]
+        hints.count = len(found := found + guessed[: state.GUESSED_TERMS])
+        for k, own in enumerate(found):
+            hints.lengths[k], hints.genes[k, : len(own)] = len(own), own
 
     @property
     def _may_miss_a_law(self) -> bool:

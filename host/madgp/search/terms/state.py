@@ -21,7 +21,7 @@ TERM_OPERATORS = REGISTERS - SCRATCH_REGISTERS - 1  # each has a register of its
 MAX_TERMS = 32
 NEW_TERMS = 10  # in a pool
 POOL_SIZE = MAX_TERMS + NEW_TERMS
-HINTS = 6
+HINTS, GUESSED_TERMS = 6, 32
 TUNED = 20  # constants that one step can tune
 TERM_COLUMNS = max(POOL_SIZE, MAX_TERMS + TUNED)  # of one job, whether it breeds or tunes
 MAX_COLUMNS = 1 + MAX_TARGETS + TERM_COLUMNS
@@ -194,7 +194,7 @@ RULES = record(
     templates=TEMPLATES,
     definitions=DEFINITIONS,
     demands=DEMANDS,
-    hints=record(**_terms(HINTS)),  # terms that the champion's residuals suggest
+    hints=record(**_terms(HINTS + GUESSED_TERMS)),  # from the champion's residuals and the user
     heuristics=record(**dict.fromkeys(Heuristics._fields, FLOAT)),
 )
 
