@@ -136,3 +136,10 @@ def test_a_dose_of_zero_has_the_value_that_arithmetic_gives():
     assert model.constants_["value"].tolist() == pytest.approx([1, 8, 2, 1.7], rel=0.03)
     mean, spread = model.predict([[0.0]], return_std=True)
     assert [mean[0], spread[0]] == pytest.approx(model.constants_.loc["low"].tolist())
+
+
+def test_a_period_is_not_one_of_its_aliases():
+    x = np.arange(1.0, 150)
+    y = 2 * np.sin(2 * np.pi * x / 37) + np.cos(2 * np.pi * x / 11) + RNG.normal(0, 0.3, len(x))
+    model = fit(x[:, None], y, template="a*sin(2*pi*x0/p) + b*cos(2*pi*x0/q)", loss="squared")
+    assert model.constants_["value"][["p", "q"]].abs().tolist() == pytest.approx([37, 11], rel=0.01)

@@ -74,3 +74,15 @@ def test_several_jobs_give_the_same_file_and_no_joules(tmp_path):
 
     count(tmp_path, 0, 0, 0)
     assert complete([Task({"seed": 0}, measure)], tmp_path / "e.csv", jobs=2).joules.isna().all()
+
+
+def test_each_law_of_the_benchmark_of_units_has_the_unit_that_it_states():
+    from madgp.formulas.curves import Curve
+    from madgp.formulas.parsing import parse
+    from madgp.formulas.units import Unit, Units
+    from madgp.studies.benchmarks.units import LAWS, UNITS
+
+    columns = tuple(Unit.named(unit, name) for name, unit in UNITS.items())
+    for law, unit, _ in LAWS:
+        curve = Curve(parse(law, list(UNITS)), len(UNITS), (), np.zeros(0))
+        assert Units(columns, Unit.named(unit, law)).dimensioned(curve) == (0, 0), law

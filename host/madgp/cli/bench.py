@@ -116,6 +116,20 @@ def offload(
     print(note, file=sys.stderr)
 
 
+@app.command()
+def units(seeds: Seeds = 1, jobs: Jobs = 1, out: Out = RESULTS) -> None:
+    """Count the laws of physics that are found without their units, and with them."""
+    from madgp.studies.benchmarks.runs import complete
+    from madgp.studies.benchmarks.units import tasks
+
+    runs = complete(tasks(seeds), out / "units.csv", jobs).groupby("units")
+    print_table(
+        runs.agg(
+            runs=("found", "size"), found=("found", "sum"), cpu_s=("cpu_s", "median")
+        ).reset_index()
+    )
+
+
 class SuiteName(StrEnum):
     blackbox = auto()
     truth = auto()

@@ -67,12 +67,18 @@ def _progress(axes: Axes, estimator: Any) -> None:
 
 def _residuals(axes: Axes, estimator: Any, X: Any, y: Any) -> None:
     predicted = np.asarray(estimator.predict(X)).reshape(len(y), -1)
-    residuals = np.asarray(y, np.float64).reshape(predicted.shape) - predicted
+    actual = np.asarray(y, np.float64).reshape(predicted.shape)
+    is_ratio = estimator.loss_ == "relative" and min(actual.min(), predicted.min()) > 0
+    residuals = actual / predicted if is_ratio else actual - predicted
     shown = slice(None, None, -(-len(predicted) // MOST_POINTS))
     points = axes.plot(predicted[shown], residuals[shown], ".", markersize=4, alpha=0.5)
-    axes.axhline(0, color="black", linewidth=0.8)
-    names = list(map(literal, estimator.targets_))
-    axes.set(title="Residuals", xlabel=f"predicted {', '.join(names)}", ylabel="actual − predicted")
+    axes.axhline(is_ratio, color="black", linewidth=0.8)
+    names, sign = list(map(literal, estimator.targets_)), "/" if is_ratio else "−"
+    axes.set(
+        title="Residuals", xlabel=f"predicted {', '.join(names)}", ylabel=f"actual {sign} predicted"
+    )
+    if is_ratio:
+        axes.loglog()
     if len(names) > 1:
         axes.legend(points, names)
 

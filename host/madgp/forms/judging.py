@@ -1,7 +1,7 @@
 """Prices fitted curves, and makes an archive of them that needs no more finishing."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,9 +10,11 @@ from madgp.errors import MadgpError
 from madgp.finishing.demands import check_any_left, is_met
 from madgp.finishing.description import describe
 from madgp.finishing.front import front_with
+from madgp.finishing.polish import Polisher
+from madgp.finishing.rewrites import expanded, factored
 from madgp.forms.fitter import FINALLY, Fitted, Fitter
-from madgp.formulas.algebra import simplify
-from madgp.formulas.curves import Curve
+from madgp.formulas.algebra import scaled, simplify
+from madgp.formulas.curves import Curve, numbered
 from madgp.formulas.nodes import Node
 from madgp.numerics import portable
 from madgp.search import costs
@@ -23,7 +25,7 @@ from madgp.search.settings import Settings
 from madgp.search.terms import evidence
 
 DIMENSIONED = 5.0  # nats for a constant with a dimension: the units say that none is needed
-MOST_FINISHED = 8
+MOST_FINISHED, MOST_RESPELT = 8, 2
 
 
 class Verdict(NamedTuple):
@@ -66,6 +68,17 @@ class Judge:
             is_met(f, knowledge, self._problem.rows_box) for f in formulas
         )
 
+    def _respelt(self, fit: Fitted) -> Iterator[Fitted]:
+        """With its constants snapped, and also multiplied out, as people write a law."""
+        curve, polisher = fit.curve, Polisher(self._problem, fit.loss, self._parsimony)
+        unit = float(self._problem.view.target_units[0])
+        plain = simplify(curve.formula())
+        opened = expanded(plain) or plain
+        for form in dict.fromkeys([plain, opened, factored(opened)]):
+            if polished := polisher.finish(scaled(form, 1.0, unit)):
+                own = Curve.of(scaled(polished.model, unit), curve.width, numbered(()))
+                yield Fitted(own, fit.loss, polished.error)
+
     def archive(self, fits: Sequence[Fitted]) -> Archive:
         """Of the best ones, each at its minimum on all rows."""
         problem, knowledge = self._problem, self._knowledge
@@ -79,7 +92,10 @@ class Judge:
         alike = [k for k, fit in enumerate(fits) if fit.loss.name == fits[best].loss.name]
         alike.sort(key=lambda k: verdicts[k].score)
         finished = []
-        for fit in (fits[k] for k in alike[:MOST_FINISHED]):
+        chosen = [fits[k] for k in alike[:MOST_FINISHED]]
+        if not knowledge.template and not knowledge.groups:
+            chosen += [other for fit in chosen[:MOST_RESPELT] for other in self._respelt(fit)]
+        for fit in chosen:
             # At its very minimum a curve may break a demand that it kept on the way there.
             final = Fitter(problem, fit.loss).fit(fit.curve, problem.rows, FINALLY)
             verdict = self(final)

@@ -195,7 +195,7 @@ class PartSearch(Search):
         return _ranked(found)
 
     def _text(self, formula: Node, arguments: tuple[Node, ...]) -> str:
-        return Dialect(_names(arguments), float_number, {}).write(simplify(formula))
+        return Dialect(_names(arguments), float_number, {}, "pow").write(simplify(formula))
 
     def _task(self) -> tuple[_Found, int]:
         t, part = self._tasks[self._round % len(self._tasks)]

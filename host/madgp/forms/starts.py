@@ -14,6 +14,7 @@ from madgp.numerics.random import mix
 
 ROWS = 256
 KEPT, DRAWN, DESCENDED, STEPS = 6, 240, 24, 14  # in a round
+WIGGLE_CHARGE = 0.01  # as a share of the squares: enough to break a tie
 SAME_MINIMUM = 1e-4  # errors that differ by a smaller share
 
 
@@ -31,10 +32,28 @@ class Starts:
         self._count = len(curve.names)
         self._linear = self._find_linear()
 
-    def _columns(self, sets: Array) -> Array:
+    def _columns(self, sets: Array, X: Array | None = None) -> Array:
         """Values and derivatives × sets × rows."""
-        X = np.hstack([np.tile(self._X, (len(sets), 1)), np.repeat(sets, len(self._X), axis=0)])
-        return self._tape.columns(X).reshape(-1, len(sets), len(self._X))
+        X = self._X if X is None else X
+        table = np.hstack([np.tile(X, (len(sets), 1)), np.repeat(sets, len(X), axis=0)])
+        return self._tape.columns(table).reshape(-1, len(sets), len(X))
+
+    def _wiggles(self, sets: Array) -> Array:
+        """How far each curve strays between neighbouring rows of a lone column, from 0 to 1.
+
+        On evenly spaced rows a wave has aliases that fit as well, and only this tells them apart.
+        """
+        if len(self._used) != 1:
+            return np.zeros(len(sets))
+        ordered = self._X[np.argsort(self._X[:, self._used[0]], kind="stable")]
+        left, right = ordered[:-1:4], ordered[1::4]
+        # Not halfway, where every other alias agrees.
+        values = self._columns(sets, np.vstack([left, 0.62 * left + 0.38 * right, right]))[0]
+        before, between, after = np.split(values, 3, axis=1)
+        with np.errstate(all="ignore"):
+            strays = portable.running_total(np.square(between - 0.62 * before - 0.38 * after))
+            share = strays / len(left) / portable.variance_of(self._y, np.ones(len(self._y)))
+        return np.asarray(np.nan_to_num(share, nan=1.0).clip(max=1.0))
 
     def _find_linear(self) -> Mask:
         """A greatest set of constants on which none of their own derivatives depends."""
@@ -93,8 +112,9 @@ class Starts:
             is_better = measured[:, -1, -1] < products[:, -1, -1]
             sets[is_better], products[is_better] = trials[is_better], measured[is_better]
             damping = np.where(is_better, damping / 20, np.maximum(20 * damping, 1e-9))
-        order = np.argsort(products[:, -1, -1], kind="stable")
-        return sets[order], products[order, -1, -1]
+        squares = products[:, -1, -1] * (1 + WIGGLE_CHARGE * self._wiggles(sets))
+        order = np.argsort(squares, kind="stable")
+        return sets[order], squares[order]
 
     def improve(self, known: Array, key: int) -> tuple[Array, Array]:
         """One round: the best different minima, from the known sets and new ones.
@@ -108,7 +128,8 @@ class Starts:
             chances = np.where(self._linear, 1.0, chances)
             is_new = chances <= np.maximum(chances.min(axis=1, initial=1.0)[:, None], 0.3)
             sets[::2] = np.where(is_new, sets[::2], parents)
-        squares = self._solved(sets)[1]
+        sets, squares = self._solved(sets)
+        squares *= 1 + 10 * self._wiggles(sets)
         # A start that looks poor may lie in a better basin, so a third go on whatever they show.
         squares[: DESCENDED // 3] = np.where(squares[: DESCENDED // 3] < np.inf, 0.0, np.inf)
         chosen = [
