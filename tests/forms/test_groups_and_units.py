@@ -85,6 +85,11 @@ def test_constants_get_the_tables_units(form, wanted):
     assert units("cm", "s", "cm").of_constants(curve) == wanted
 
 
+def test_a_minus_sign_has_no_dimension():
+    curve = Curve(parse("x*exp(-t*x/(x*t))", "xt"), 2, (), np.zeros(0))
+    assert units("cm", "s", "m").dimensioned(curve) == (0, 0)
+
+
 def test_a_constant_has_a_dimension_only_where_the_rows_demand_it():
     rng = np.random.default_rng(0)
     X = pd.DataFrame(

@@ -11,9 +11,9 @@ from madgp.finishing.demands import check_any_left, is_met
 from madgp.finishing.description import describe
 from madgp.finishing.front import front_with
 from madgp.finishing.polish import Polisher
-from madgp.finishing.rewrites import expanded, factored
+from madgp.finishing.rewrites import expanded, factored, respelt
 from madgp.forms.fitter import FINALLY, Fitted, Fitter
-from madgp.formulas.algebra import scaled, simplify
+from madgp.formulas.algebra import printed_size, scaled, simplify
 from madgp.formulas.curves import Curve, numbered
 from madgp.formulas.nodes import Node
 from madgp.numerics import portable
@@ -74,7 +74,11 @@ class Judge:
         unit = float(self._problem.view.target_units[0])
         plain = simplify(curve.formula())
         opened = expanded(plain) or plain
-        for form in dict.fromkeys([plain, opened, factored(opened)]):
+        forms = [plain, opened, factored(opened)]
+        shortest = min(forms, key=printed_size)
+        while (other := min([shortest, *respelt(shortest)], key=printed_size)) != shortest:
+            shortest = other
+        for form in dict.fromkeys([*forms, shortest]):
             if polished := polisher.finish(scaled(form, 1.0, unit)):
                 own = Curve.of(scaled(polished.model, unit), curve.width, numbered(()))
                 yield Fitted(own, fit.loss, polished.error)

@@ -115,13 +115,13 @@ class _Equations:
                 self._equate(self._alike(args), {})
                 return {}
         assert isinstance(node, float)
-        return self._number(node or np.pi**3)  # zero has any unit
+        return self._number(node)
 
     def solve(self, known: Array) -> Array:
         """The constants' powers, then the numbers'. Of those left open, the simplest go without."""
         first, count = len(known), len(self._curve.names) + len(self.numbers)
         numbers = len(self._curve.names) + np.argsort(
-            [(abs(x) != 1) + (not is_simple(x)) for x in self.numbers], kind="stable"
+            [(abs(x) != 1) + (not is_simple(x)) + 2 * (x == 0) for x in self.numbers], kind="stable"
         )
         pins = [{first + k: 1.0} for k in (*numbers.tolist(), *range(len(self._curve.names)))]
         solved: dict[int, Array] = {}
@@ -163,6 +163,7 @@ class Units(NamedTuple):
         """How many constants and numbers must have a dimension, and how many of those are ±1."""
         equations = _Equations(curve)
         has_one = np.count_nonzero(equations.solve(self.dimensions), axis=1) > 0
+        has_one[len(curve.names) :] &= np.abs(equations.numbers) > 0  # zero has any unit
         lucky = has_one[len(curve.names) :] & (np.abs(equations.numbers) == 1)
         return int(has_one.sum()), int(lucky.sum())
 
