@@ -55,6 +55,7 @@ class Starts:
             share = strays / len(left) / portable.variance_of(self._y, np.ones(len(self._y)))
         return np.asarray(np.nan_to_num(share, nan=1.0).clip(max=1.0))
 
+    @np.errstate(all="ignore")
     def _find_linear(self) -> Mask:
         """A greatest set of constants on which none of their own derivatives depends."""
         base, is_linear = self._drawn(0, 8), np.zeros(self._count, bool)
@@ -101,6 +102,7 @@ class Starts:
         sets[:, self._linear] = steps
         return sets, squares
 
+    @np.errstate(over="ignore")
     def descend(self, sets: Array, steps: int = STEPS) -> tuple[Array, Array]:
         """Levenberg-Marquardt. Returns the sets and their squares, least first."""
         sets = self._solved(sets)[0]
@@ -116,6 +118,7 @@ class Starts:
         order = np.argsort(squares, kind="stable")
         return sets[order], squares[order]
 
+    @np.errstate(over="ignore")
     def improve(self, known: Array, key: int) -> tuple[Array, Array]:
         """One round: the best different minima, from the known sets and new ones.
 
@@ -129,9 +132,9 @@ class Starts:
             is_new = chances <= np.maximum(chances.min(axis=1, initial=1.0)[:, None], 0.3)
             sets[::2] = np.where(is_new, sets[::2], parents)
         sets, squares = self._solved(sets)
-        squares *= 1 + 10 * self._wiggles(sets)
+        squares = squares.clip(max=1e300) * (1 + 10 * self._wiggles(sets))
         # A start that looks poor may lie in a better basin, so a third go on whatever they show.
-        squares[: DESCENDED // 3] = np.where(squares[: DESCENDED // 3] < np.inf, 0.0, np.inf)
+        squares[: DESCENDED // 3] = np.where(squares[: DESCENDED // 3] < 1e300, 0.0, np.inf)
         chosen = [
             np.argsort(squares[k::2], kind="stable")[: DESCENDED // 2] * 2 + k for k in (0, 1)
         ]

@@ -83,7 +83,8 @@ def _sweep_novel(matrix: Array, norms: Array, pivot: Array) -> None:
 def regressed(products: Array, count: int, damping: float = 0.0) -> Array:
     """With the first `count` columns swept."""
     matrix, norms = products.copy(), np.diagonal(products)[:count].copy()
-    matrix[range(count), range(count)] += damping * norms
+    with np.errstate(over="ignore"):  # a step that is not finite is then rejected
+        matrix[range(count), range(count)] += damping * norms
     on_cpu(_sweep_novel)(matrix, norms, np.empty(len(matrix)))
     return matrix
 
