@@ -1,76 +1,89 @@
-"""Plants each fault in a copy of hdl/, and checks that `pytest sim/` fails.
+"""Checks the checks: each generated mutant of hdl/ must fail a simulation in sim/.
 
-Run it as `python sim/plant_faults.py [NUMBER...]`. To save time, each fault names the test that
-should catch it, and the whole suite runs only if that one does not.
+Run it as `python sim/plant_faults.py [TEXT...]`, for all mutants or those whose names hold a TEXT.
+It fails if one survives that `equivalent_mutants.toml` does not account for.
 """
 
-# ruff: noqa: E501
-
+import math
 import os
-import shutil
-import subprocess
+import resource
 import sys
+import tomllib
+from collections import Counter
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
-ROOT = Path(__file__).parents[1]
-MAD, CORE, TOP = (f"test_benches.py::test_{part}" for part in ("mad", "core[mad04]", "top"))
-BULK, SERIAL, PROOFS = "test_bulk.py", "test_serial.py", "test_proofs.py::test_handshakes"
+import mutations
+import pytest
+from _pytest.runner import runtestprotocol
+from simulators import SIMULATIONS, rewriting
 
-FAULTS = [
-    ("ties round up", MAD, "logic.py", "half & (sticky | last)", "half"),
-    ("the product's sticky bit misses its last", MAD, "mad.py", "exact[:22].any()", "exact[1:22].any()"),
-    ("a large product's sticky bit misses its first", MAD, "mad.py", "sticky | is_large & top[0]", "sticky"),
-    ("two minus zeros add to plus zero", MAD, "mad.py", "p.sign & c.sign", "Const(0)"),
-    ("a product's infinity is forgotten", MAD, "mad.py", "            exponent.all(),", "Const(0),"),
-    ("one table entry's last bit", BULK, "datapath/pipeline.py", "init=entries", "init=[e ^ (i == 300 and len(entries) == 320) for i, e in enumerate(entries)]"),
-    ("results flush one exponent too low", CORE, "convert.py", "x.exponent[1:].any()", "x.exponent.any()"),
-    ("to_fixed negates without its carry", CORE, "convert.py", "(Mux(sign, ~size, size) + sign)", "Mux(sign, ~size, size)"),
-    ("the operator comes a clock late", CORE, "core.py", "OPERAND_CLOCKS - 1", "OPERAND_CLOCKS"),
-    ("long delays are a clock short", CORE, "logic.py", "depth=clocks - 1", "depth=clocks - 1 - (clocks > 10)"),
-    ("a line reads its register a clock early", TOP, "sequencer.py", "must_wait, design.latency,", "must_wait, design.latency - 1,"),
-    ("one padding row counts", TOP, "core.py", "retire.row < rows", "retire.row <= rows"),
-    ("sums are a bit too narrow", BULK, "moments.py", "total) + self.products)", "total) + self.products)[:47].as_signed() + Signal(signed(48))"),
-    ("levels round ties up", BULK, "convert.py", "rounds_up(shifted[2], shifted[1], shifted[0])", "shifted[1]"),
-    ("a block overwrites levels not yet scanned", BULK, "moments.py", "blocks < 2", "blocks < 3"),
-    ("the queue of replies keeps too little room", TOP, "control.py", "leaving.depth - reserve", "leaving.depth - design.block_rows // 2"),
-    ("ranges start afresh in each block", TOP, "ranges.py", "retire.row == 0", "retire.row[:6] == 0"),
-    ("the decoder takes words while it waits", f"{PROOFS}[decoder-4-8]", "commands.py", "m.d.comb += self.waiting.eq(1)", "m.d.comb += [self.waiting.eq(1), packet.ready.eq(self.done)]"),
-    ("the framer overwrites a byte on offer", f"{PROOFS}[framer-3-10]", "framing.py", 'm.State("close"), m.If(may_send)', 'm.State("close")'),
-    ("only a CRC's low bit is checked", SERIAL, "framing.py", "crc.crc == _CRC_OF_INTACT_FRAME", "crc.crc[0] == _CRC_OF_INTACT_FRAME % 2"),
-]  # fmt: skip
+HERE = Path(__file__).parent
+EQUIVALENT = tomllib.loads((HERE / "equivalent_mutants.toml").read_text(encoding="utf-8"))
 
 
-def fails(copy, tests):
-    packages = [str(copy / folder) for folder in ("host", "boards", "hdl", "golden")]
-    done = subprocess.run(
-        [sys.executable, "-m", "pytest", "-x", "-q", "--tb=line", f"sim/{tests}"],
-        cwd=copy,
-        env=os.environ | {"PYTHONPATH": os.pathsep.join(packages)},
-        capture_output=True,
-        text=True,
-    )
-    # A fault that only breaks the build would prove nothing about the checks.
-    signs = ("AssertionError", "assert ", "DeviceError", "SimTimeoutError")
-    assert done.returncode == 0 or any(sign in done.stdout for sign in signs), done.stdout
-    return done.returncode != 0
+def passes(item):
+    """Every fixture is made anew, so that each simulator starts under the present mutant."""
+    return not any(report.failed for report in runtestprotocol(item, log=False))
 
 
-def main(numbers):
-    missed = 0
-    for number in numbers or range(1, len(FAULTS) + 1):
-        description, tests, name, right, wrong = FAULTS[number - 1]
-        with TemporaryDirectory() as folder:
-            copy = Path(folder, "madgp")
-            shutil.copytree(ROOT, copy, ignore=shutil.ignore_patterns(".*", "shared"))
-            path = copy / "hdl" / "madgp_hdl" / name
-            assert path.read_text().count(right) == 1, f"fault {number} no longer fits {name}"
-            path.write_text(path.read_text().replace(right, wrong))
-            catcher = next((t or "another test" for t in (tests, "") if fails(copy, t)), None)
-        missed += catcher is None
-        print(f"{number:2} {description}: {catcher or 'MISSED'}", flush=True)
-    return missed
+def in_a_fork(item, number, most_seconds=resource.RLIM_INFINITY):
+    """Whether the test passes under that mutant, and its CPU time."""
+    if (child := os.fork()) == 0:
+        os.environ["MUTANT"] = str(number)
+        resource.setrlimit(resource.RLIMIT_CPU, (most_seconds, most_seconds))
+        os._exit(0 if passes(item) else 1)
+    _, status, usage = os.wait4(child, 0)
+    return status == 0, usage.ru_utime + usage.ru_stime
+
+
+class Trial:
+    """A pytest plugin. It runs the tests once as they are, and then for each mutant in a fork."""
+
+    def __init__(self, wanted):
+        self._wanted, self._seconds, self._catches = wanted, {}, Counter()
+        self._mutants = {}  # in each test's simulators
+
+    def _order(self, number, file):
+        """Quick tests go first, and those that caught others in that file. Variants go last."""
+        items = [item for item, numbers in self._mutants.items() if number in numbers]
+        items.sort(key=lambda item: self._seconds[item] / (0.1 + self._catches[item, file]))
+        firsts = {item.originalname: item for item in reversed(items)}.values()
+        return sorted(items, key=lambda item: item not in firsts)
+
+    def _catcher(self, number, name):
+        file = name.split()[0]
+        for item in self._order(number, file):
+            # A design that hangs is caught by the limit on its time.
+            if not in_a_fork(item, number, math.ceil(2 * self._seconds[item] + 1))[0]:
+                self._catches[item, file] += 1
+                return item.nodeid
+        return None
+
+    def pytest_runtestloop(self, session):
+        with mutations.planted(), rewriting(lambda text: text + mutations.SWITCH) as texts:
+            for item in session.items:
+                texts.clear()
+                passes(item)  # which builds its simulators
+                if texts:
+                    self._mutants[item] = set().union(*map(mutations.numbers_in, texts))
+                    is_sound, self._seconds[item] = in_a_fork(item, 0)
+                    assert is_sound, f"{item.nodeid} fails without a mutant"
+            print(f"The tests take {sum(self._seconds.values()):.0f} s.", flush=True)
+            self._judge(session)
+        return True
+
+    def _judge(self, session):
+        outcomes = Counter()
+        for number, name in sorted(mutations.names.items(), key=lambda mutant: mutant[1]):
+            if self._wanted and not any(text in name for text in self._wanted):
+                continue
+            catcher = None if name in EQUIVALENT else self._catcher(number, name)
+            outcome = "equivalent" if name in EQUIVALENT else "caught" if catcher else "SURVIVED"
+            outcomes[outcome] += 1
+            print(f"{outcome:11}{name}  {catcher or ''}", flush=True)
+        print(f"{outcomes.total()} mutants: {dict(outcomes)}")
+        session.testsfailed = outcomes["SURVIVED"] or not outcomes
 
 
 if __name__ == "__main__":
-    sys.exit(main([int(argument) for argument in sys.argv[1:]]))
+    sys.exit(pytest.main(["-q", *SIMULATIONS], plugins=[Trial(sys.argv[1:])]))

@@ -195,6 +195,17 @@ def test_each_offer_is_new_unless_the_same_hello_comes_again(network):
     assert 400 < np.unpackbits(np.uint32(offers[::2]).view(np.uint8)).sum() < 624
 
 
+def test_an_offer_that_was_taken_is_not_made_again(network):
+    assert network.session(HOST) != envelope(*network.ask(HOST, hello()))[0]
+
+
+def test_one_core_may_hold_all_its_rows_as_the_rest(network):
+    extent = wire.pack(wire.EXTENT, rows=8, columns=1, planes=1)
+    body = [extent, wire.pack(wire.SPREAD, rest=8, first=0, full=0), 0, 0, 0, 0]
+    (reply,) = network.ask(HOST, packet(Command.RANGES, network.session(HOST), 2, body))
+    assert envelope(reply)[2] == Status.OK
+
+
 @pytest.mark.parametrize(
     "seed", [0, *(pytest.param(n, marks=pytest.mark.long) for n in range(1, 20))]
 )

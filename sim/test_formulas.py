@@ -7,6 +7,7 @@ from formulas import model_of, random_discriminant, random_formulas
 from madgp.exports.circuit import Circuit
 from madgp.exports.testbench import vectors
 from madgp.exports.verilog import module
+from madgp.formulas.nodes import Column, call, raised
 from madgp_golden import sets
 from madgp_golden.operators import Op
 from madgp_hdl.verilog import TOP
@@ -18,7 +19,7 @@ SETS = [pytest.param(n, marks=[pytest.mark.long] * ("published" in n)) for n in 
 def check(run_bench, tmp_path, model, **options):
     circuit = Circuit(model, name=TOP, **options)
     schedule = circuit.schedule
-    X = vectors(circuit, max(1000 // circuit.interval, schedule.queue_rows + 32))
+    X = vectors(circuit, max(1000 // circuit.interval, schedule.queue_rows + 200))
     lanes = circuit.port.lanes(X)[..., None].view(np.uint8)[..., : circuit.port.lane_bits // 8]
     results = np.ascontiguousarray(circuit.results(X))
     assert len(np.unique(results, axis=0)) > (2 if model.discriminant else len(X) / 2)
@@ -52,7 +53,8 @@ def test_more_of_them(run_bench, tmp_path, name, interval, mad):
 
 def test_a_classifier_of_integers_on_hard_mads(run_bench, tmp_path):
     rng = np.random.default_rng(0)
-    features = random_formulas(rng, ["sin", "cos", "tanh", "sin"], outputs=2)
+    a, b, c = (raised(Column(j), 1.0, 0.002) for j in range(3))
+    features = [call("sin", call("mul", a, b)), call("tanh", c)]
     classes = random_discriminant(rng, classes=5, features=2, squares=1)
     model = model_of(features, box=[(-2048, 2047)] * 3, discriminant=classes)
     check(run_bench, tmp_path, model, inputs="int12", interval=2, mad="versal")

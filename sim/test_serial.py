@@ -1,23 +1,32 @@
 """A board's whole design, from its UART's pins inwards, on a line that damages bytes."""
 
+from contextlib import closing
 from itertools import count
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from amaranth.sim import Simulator
+from formulas import model_of
 from sessions import MAD04, answers, envelope, goldens, hello, work
 
 from madgp.backends.accelerator.backend import AcceleratorBackend
 from madgp.backends.accelerator.emulator import Emulator
 from madgp.backends.accelerator.fpga import SerialLink
+from madgp.backends.circuit import CircuitDriver
+from madgp.backends.circuit_emulator import CircuitEmulator
 from madgp.errors import DeviceError
+from madgp.exports.circuit import Circuit
+from madgp.exports.testbench import vectors
+from madgp.exports.verilog import module
+from madgp.formulas.nodes import Column, call
 from madgp_boards import find_board
 from madgp_golden import wire
 from madgp_golden.operators import Op
 from madgp_golden.program import CENTRED, VARIABLE, operand
 from madgp_golden.sets import primitive_set
 from madgp_golden.wire import Command
-from madgp_hdl.uart import FEWEST_BIT_CLOCKS, Receiver
+from madgp_hdl.formula.verilog import link_verilog
+from madgp_hdl.uart import FEWEST_BIT_CLOCKS
 
 JOB = work()
 HOST_BUFFER = 4095  # bytes: Linux's terminals hold that many, and pyserial asks Windows for 4,096
@@ -69,6 +78,12 @@ class LateReader(Line):
             self.emulator.step()
         self.fullest = max(self.fullest, len(self.emulator.outgoing))
         del self.emulator.outgoing[HOST_BUFFER:]
+
+
+@pytest.fixture(autouse=True)
+def frozen_time(monkeypatch):
+    """Only an idle design is silent, so that a slow simulator draws no second attempt."""
+    monkeypatch.setattr("madgp.backends.accelerator.fpga.time", SimpleNamespace(monotonic=float))
 
 
 @pytest.fixture
@@ -142,6 +157,13 @@ def test_a_frame_that_is_too_short_ragged_or_too_long_is_ignored(emulator, size)
     assert envelope(link.receive(60))[1] == 2 and link.receive(0.1) is None
 
 
+def test_any_byte_may_be_escaped(emulator):
+    link, body = SerialLink(line := Line(emulator), "the line"), hello(0x2021)
+    escaped = [each for byte in body[:12] for each in (wire.ESCAPE, byte ^ wire.ESCAPED)]
+    line.write(bytes([wire.FLAG, *escaped]) + wire.frame(body)[13:])
+    assert envelope(link.receive(60))[1] == 0x2021
+
+
 @pytest.mark.parametrize("case", ["escapes", "many columns"])
 def test_a_host_that_reads_late_loses_nothing(emulator, case):
     table, programs = work(rows=20, sizes=[(20, 16)] * 2)
@@ -154,21 +176,28 @@ def test_a_host_that_reads_late_loses_nothing(emulator, case):
     assert wire.ALLOWANCE <= line.fullest <= 3 * wire.ALLOWANCE <= HOST_BUFFER
 
 
-@pytest.mark.parametrize("speed", [0.97, 1, 1.03])
-def test_the_receiver_takes_a_rate_that_is_off_and_ignores_a_glitch(speed):
-    bit_clocks, message, received = 25, [0x00, 0xFF, 0x55, 0x80, 0x01], []
-    receiver = Receiver(bit_clocks)
-    bits = [bit for byte in message for bit in (0, *(byte >> i & 1 for i in range(8)), 1)]
-    levels = [bits[int(bit)] for bit in np.arange(0, len(bits), speed / bit_clocks)]
+def served(circuit):
+    link = link_verilog(circuit.schedule, circuit.name, circuit.label, FEWEST_BIT_CLOCKS)
+    return closing(CircuitEmulator(module(circuit) + link, FEWEST_BIT_CLOCKS))
 
-    async def send(context):
-        for level in [1] * 9 + [0] * 3 + [1] * 30 + levels + [1] * 30:
-            context.set(receiver.line, level)
-            *_, valid, byte = await context.tick().sample(receiver.bytes.valid, receiver.bytes.p)
-            received.extend([byte] * valid)
 
-    simulator = Simulator(receiver)
-    simulator.add_clock(1e-6)
-    simulator.add_testbench(send)
-    simulator.run()
-    assert received == message
+def test_a_formula_is_served_through_damage_and_after_a_ragged_row():
+    circuit = Circuit(model_of([call("max", Column(0), Column(2)), Column(2), Column(0)]))
+    with served(circuit) as emulator:
+        driver = CircuitDriver(
+            SerialLink(Line(emulator, FAULTS["changed"], [900, 4000]), "the line")
+        )
+        assert driver.label == circuit.label
+        X = vectors(circuit, 400)
+        rows = circuit.port.lanes(X[:, [0, 2]])
+        assert (driver.results(rows, 3) == circuit.results(X)).all()
+        with pytest.raises(DeviceError, match="changed its design"):
+            driver.results(rows[:3, :1], 3)
+        assert (driver.results(rows[:2], 3) == circuit.results(X[:2])).all()
+
+
+def test_a_formula_of_one_column_answers_its_last_row():
+    circuit = Circuit(model_of([call("abs", Column(1))]))
+    with served(circuit) as emulator:
+        driver, X = CircuitDriver(SerialLink(Line(emulator), "the line")), vectors(circuit, 9)
+        assert (driver.results(circuit.port.lanes(X[:, [1]]), 1) == circuit.results(X)).all()

@@ -91,6 +91,12 @@ def test_the_bench_fails_on_one_wrong_bit_and_without_its_vectors(tmp_path):
     assert simulated(tmp_path).stdout.startswith("FAIL: no file of results")
 
 
+def test_it_runs_clean_as_systemverilog_too(tmp_path):
+    assert passes(tmp_path, Circuit(SWING, interval=2))
+    script = "iverilog -g2012 -o bench *.v && vvp bench"
+    assert subprocess.check_output(script, shell=True, cwd=tmp_path).startswith(b"PASS")
+
+
 def test_the_circuit_passes_lint(tmp_path):
     (tmp_path / "swing.v").write_text(export(SWING, "verilog", interval=4))
     done = subprocess.run(
@@ -247,6 +253,8 @@ def test_bad_options_name_their_cause(options, message):
 
 
 def test_what_no_circuit_can_be_is_refused():
+    with pytest.raises(MadgpError, match="deployed as same, so it keeps mad04"):
+        madgp("export", FORMATS / "model-1-same.json", "--primitives", "mad10")
     with pytest.raises(MadgpError, match="no circuit has the 'exact' primitives"):
         export(model_of([X0], "exact"), "verilog")
     with pytest.raises(MadgpError, match="a port holds 2,048 columns"):

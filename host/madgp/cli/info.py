@@ -99,6 +99,7 @@ def info(
         _show(_installation())
         return
     if model:
-        _show_model(model, primitives)
+        is_the_backends = backend and not str(primitives).endswith(".py")
+        _show_model(model, None if is_the_backends else primitives)
     if backend:
         _show(_backend(backend, chosen_set(primitives or "mad10")))
