@@ -47,7 +47,7 @@ def madgp(*arguments):
 def simulated(folder, simulator="iverilog"):
     """By the bench's own advice."""
     (bench,) = folder.glob("*_tb.v")
-    command = re.search(rf"// +({simulator} .*)", bench.read_text())[1]
+    command = re.search(rf"// +\$ ({simulator} .*)", bench.read_text())[1]
     return subprocess.run(command, shell=True, cwd=folder, capture_output=True, text=True)
 
 
@@ -97,12 +97,12 @@ def test_it_runs_clean_as_systemverilog_too(tmp_path):
     assert subprocess.check_output(script, shell=True, cwd=tmp_path).startswith(b"PASS")
 
 
-def test_the_circuit_passes_lint(tmp_path):
-    (tmp_path / "swing.v").write_text(export(SWING, "verilog", interval=4))
-    done = subprocess.run(
-        [find_verilator(), "--lint-only", tmp_path / "swing.v"], capture_output=True
-    )
-    assert (done.returncode, done.stderr) == (0, b"")
+def test_the_circuit_and_its_bench_pass_lint(tmp_path):
+    assert passes(tmp_path, Circuit(SWING, interval=4))
+    for options in (["madgp_formula.v"], ["--timing", *tmp_path.glob("*.v")]):
+        lint = [find_verilator(), "--lint-only", *options]
+        done = subprocess.run(lint, cwd=tmp_path, capture_output=True)
+        assert (done.returncode, done.stderr) == (0, b"")
 
 
 @pytest.mark.long
