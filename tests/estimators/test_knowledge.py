@@ -11,8 +11,8 @@ import madgp
 from madgp import M5GPClassifier, M5GPRegressor, MadgpError
 from madgp.formulas.algebra import simplify
 from madgp.formulas.monotony import is_monotonic
-from madgp.formulas.nodes import values
 from madgp.formulas.parsing import parse
+from madgp.formulas.tape import Tape
 
 RNG = np.random.default_rng(0)
 X = pd.DataFrame(RNG.uniform(0.5, 3, (150, 2)), columns=["a", "b"])
@@ -43,7 +43,8 @@ def test_wrong_guesses_do_no_harm():
     [
         ("a**3 + step(a - 1)*b", 1), ("sqrt(a + 2)*exp(b)", 1), ("-tanh(a*b) - max(a, 0)", -1),
         ("a + 0.9*sin(a)", 1), ("(a + 3)/(a + 4)", 1), ("b/(a + 3)**2", -1), ("a + sin(a*b)", 0),
-        ("a**2", 0), ("1/a", 0), ("a - step(a)", 0), ("a*(b - 1)", 0), ("a - exp(-1e6*a**2)", 0),
+        ("(a + 2)**1.7/(3 + (a + 2)**1.7)", 1),
+        ("sqrt(a)", 0), ("a**2", 0), ("1/a", 0), ("a - step(a)", 0), ("a*(b - 1)", 0), ("a - exp(-1e6*a**2)", 0),
     ],
 )  # fmt: skip
 def test_a_direction_is_proved_or_refused(text, sign):
@@ -60,7 +61,7 @@ def test_no_proof_is_false(random_term):
     for _ in range(200):
         formula = simplify(random_term(rng, 3))
         if is_monotonic(formula, 0, 1, box):
-            curves = np.nan_to_num(values([formula], grid).reshape(7, -1))
+            curves = Tape([formula]).columns(grid).reshape(7, -1)
             assert not (np.diff(curves) < -1e-12 * abs(curves[:, 1:])).any()
             proved += np.ptp(curves, axis=1).max() > 0
     assert proved > 10

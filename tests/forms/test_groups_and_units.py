@@ -85,9 +85,17 @@ def test_constants_get_the_tables_units(form, wanted):
     assert units("cm", "s", "cm").of_constants(curve) == wanted
 
 
+def test_a_change_of_scale_is_a_unit_too():
+    assert units("mV", "V").of_constants(Curve(parse("a*v", "va"), 1, ("a",), np.ones(1))) == (
+        "V/mV",
+    )
+    for form in ("x/100", "0.01*x", "2*x/100"):
+        assert units("cm", "m").suit(Curve(parse(form, "x"), 1, (), np.ones(0)))
+
+
 def test_a_minus_sign_has_no_dimension():
     curve = Curve(parse("x*exp(-t*x/(x*t))", "xt"), 2, (), np.zeros(0))
-    assert units("cm", "s", "m").dimensioned(curve) == (0, 0)
+    assert units("cm", "s", "m").dimensioned(curve) == 0
 
 
 def test_a_constant_has_a_dimension_only_where_the_rows_demand_it():
@@ -97,8 +105,8 @@ def test_a_constant_has_a_dimension_only_where_the_rows_demand_it():
     )
     y = 2 * np.pi * np.sqrt(X.iloc[:, 0] / 100 / X.iloc[:, 1]) * rng.lognormal(0, 0.01, 40)
     both = fit(X, y.rename("period [s]"), units="header", generations=320)
-    assert (
-        len(both.sympy().free_symbols) == 2 and not both.constants_.get("unit", pd.Series()).any()
+    assert len(both.sympy().free_symbols) == 2 and "s" not in "".join(
+        both.constants_.get("unit", "")
     )
     alone = fit(X.iloc[:, :1], y.rename("period [s]"), units="header", generations=320)
     assert alone.constants_["unit"].tolist() == ["s/cm**0.5"]
@@ -117,6 +125,8 @@ def test_a_constant_has_a_dimension_only_where_the_rows_demand_it():
             {"units": {"a": "m", "b": "s"}, "target_unit": "m", "template": "k*(a + b)"},
             "cannot agree",
         ),
+        ({"units": {"a": "cm"}, "target_unit": "m", "template": "2*a"}, "cannot agree"),
+        ({"units": {"a": "degree"}, "target_unit": "m", "template": "k*sin(a)"}, "cannot agree"),
         ({"by": "z"}, "unknown column 'z'"),
         ({"by": "a"}, "over the limit of 100"),
         ({"by": "a", "search": "paper"}, "paper search takes no by"),

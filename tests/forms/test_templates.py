@@ -86,7 +86,7 @@ def test_a_template_may_have_no_constant_or_a_needless_one():
     X = RNG.uniform(1, 2, (30, 2))
     assert fit(X, X[:, 0] * X[:, 1], template="x0*x1").export("text") == "y = x0*x1\n"
     errors = fit(X, X[:, 0] + RNG.normal(0, 0.1, 30), template="a*b*x0").constants_["stderr"]
-    assert errors.isna().any()
+    assert errors.isna().all()
 
 
 def test_the_search_stays_inside_the_form():
@@ -120,6 +120,7 @@ def test_the_search_stays_inside_the_form():
         ("__import__('os').getcwd()", "use only numbers"),
         ("a*exp(exp(kelvin))", "no finite value"),
         ("a*sqrt(-kelvin)", "no finite value"),
+        ("a*b", "none of the columns"),
         (3, "must be a formula"),
     ],
 )
@@ -143,3 +144,26 @@ def test_a_period_is_not_one_of_its_aliases():
     y = 2 * np.sin(2 * np.pi * x / 37) + np.cos(2 * np.pi * x / 11) + RNG.normal(0, 0.3, len(x))
     model = fit(x[:, None], y, template="a*sin(2*pi*x0/p) + b*cos(2*pi*x0/q)", loss="squared")
     assert model.constants_["value"][["p", "q"]].abs().tolist() == pytest.approx([37, 11], rel=0.01)
+
+
+@pytest.mark.parametrize(("offset", "span"), [(1.7e9, 600), (2_460_000, 1), (1980, 39)])
+def test_a_column_far_from_zero_loses_no_constant(offset, span):
+    t = np.linspace(0, span, 40)
+    y = 5 * t / span + np.random.default_rng(0).normal(0, 0.1, 40)
+    near, far = (fit(x[:, None], y, template="a*x0 + b", loss="squared") for x in (t, t + offset))
+    np.testing.assert_allclose(far.constants_.loc["a"], near.constants_.loc["a"], rtol=1e-4)
+    found = far.predict(t[:, None] + offset, return_std=True)
+    np.testing.assert_allclose(found, near.predict(t[:, None], return_std=True), atol=1e-4)
+
+
+def test_a_template_may_leave_out_a_columns_unit():
+    X = pd.DataFrame({"t [s]": np.arange(1.0, 20)})
+    model = fit(X, (0.7 * X["t [s]"]).rename("y [mm]"), template="a*t", units="header")
+    assert model.constants_.loc["a", ["value", "unit"]].tolist() == [pytest.approx(0.7), "mm/s"]
+
+
+def test_a_required_column_of_a_part_gets_a_fitted_slope():
+    X = RNG.uniform(1, 3, (60, 2))
+    y = 2 * X[:, 0] + RNG.normal(0, 0.02, 60)
+    model = fit(X, y, template="x0*f(x1)", require=[1], generations=20)
+    assert model.score(X, y) > 0.99 and model.model_.used_columns == [0, 1]

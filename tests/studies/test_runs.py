@@ -85,4 +85,4 @@ def test_each_law_of_the_benchmark_of_units_has_the_unit_that_it_states():
     columns = tuple(Unit.named(unit, name) for name, unit in UNITS.items())
     for law, unit, _ in LAWS:
         curve = Curve(parse(law, list(UNITS)), len(UNITS), (), np.zeros(0))
-        assert Units(columns, Unit.named(unit, law)).dimensioned(curve) == (0, 0), law
+        assert Units(columns, Unit.named(unit, law)).dimensioned(curve) == 0, law

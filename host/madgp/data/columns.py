@@ -190,7 +190,7 @@ def _one_hot(column: pd.Series, categories: tuple[str, ...]) -> NDArray[np.bool_
             codes = values.get_indexer(_numbers(column))
     if codes.min(initial=0) < 0:
         raise MadgpError(
-            f"column {column.name!r} has {column.iloc[codes.argmin()]!r} in row "
+            f"column {column.name!r} has {column.tolist()[codes.argmin()]!r} in row "
             f"{column.index[codes.argmin()]}, which training never saw: use one of "
             f"{listed(categories)}"
         )

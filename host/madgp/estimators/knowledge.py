@@ -4,16 +4,18 @@ import difflib
 import math
 import os
 import re
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from importlib import import_module
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from madgp.data.columns import Layout
 from madgp.errors import MadgpError, listed
-from madgp.formulas.algebra import inlined
+from madgp.formulas.algebra import inlined, simplify
 from madgp.formulas.curves import Curve
 from madgp.formulas.nodes import Column, Node, columns_of
 from madgp.formulas.operators import INDEX, OPERATORS
@@ -67,6 +69,16 @@ def read_functions(given: Any) -> dict[str, str]:
     return functions
 
 
+def _bare_names(names: Sequence[str]) -> dict[str, int]:
+    """Each column's place by its name, and by that less a unit in brackets where that is clear."""
+    bare = [
+        re.split(r"\s*\[|\s\(", name)[0] if _BRACKETED.fullmatch(name) else name for name in names
+    ]
+    counts = Counter(bare)
+    unique = {name: place for place, name in enumerate(bare) if counts[name] == 1}
+    return unique | {name: place for place, name in enumerate(names)}
+
+
 def _nearly(name: str, known: Iterable[str]) -> str | None:
     """The known name that it may be a slip for."""
     folded = {each.casefold().replace("_", ""): each for each in known}
@@ -80,6 +92,7 @@ def _nearly(name: str, known: Iterable[str]) -> str | None:
 def _template(
     text: str, layout: Layout, targets: Sequence[str], functions: dict[str, str]
 ) -> Template:
+    places = _bare_names(layout.columns)
     constants: list[str] = []
     parts: dict[str, tuple[Node, ...]] = {}
 
@@ -90,9 +103,11 @@ def _template(
                 f"such as `{layout.columns_of(name)[0]}`"
             )
         if arguments is None:
-            if name in targets:
+            if name in places:
+                return Column(places[name])
+            if name in _bare_names(targets):
                 raise ValueError(f"{name!r} is the target: give only the right-hand side")
-            if meant := _nearly(name, layout.inputs):
+            if meant := _nearly(name, [*layout.inputs, *places]):
                 raise ValueError(
                     f"{name!r} is no column, but nearly {meant!r}: correct it, "
                     "or give the constant another name"
@@ -175,6 +190,8 @@ def _units(given: Any, target_unit: Any, layout: Layout, target: str) -> Units |
     units = dict.fromkeys(range(len(layout.columns)), PLAIN)
     for name, text in _mapping("units", given, "{'length': 'cm'}").items():
         places = _column(name, layout, "units")
+        if layout.kinds.get(name) in ("date", "duration") and text not in ("s", "second"):
+            raise MadgpError(f"dates and durations count seconds: give {name!r} the unit 's'")
         units |= dict.fromkeys(places, Unit.named(text, repr(name))) if len(places) == 1 else {}
     return Units(tuple(units.values()), Unit.named(target_unit, "the target"))
 
@@ -188,7 +205,9 @@ def _guess_text(guess: Any) -> str:
     model = guess.model_
     if model.discriminant or len(model.formulas) != 1:
         raise MadgpError("only a model of one quantity can serve as a guess")
-    return as_text(inlined(model.formulas[0]), model.context.columns)
+    curve = model.fitted[0].curve
+    formula = simplify(curve.filled(curve.typical.tolist())) if curve.varying else model.formulas[0]
+    return as_text(inlined(formula), model.context.columns)
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -213,7 +232,7 @@ class Known:
 
 def _plain(value: Any) -> Any:
     """With lists and Python's numbers in place of NumPy's."""
-    if isinstance(value, Mapping):
+    if isinstance(value, Mapping | pd.Series):
         return {str(key): _plain(each) for key, each in value.items()}
     if isinstance(value, list | tuple | np.ndarray):
         return list(map(_plain, value))
@@ -248,11 +267,14 @@ def read_knowledge(
         or len(knowledge.required) + len(knowledge.directions) > MOST_DEMANDS
     ):
         raise MadgpError(f"there may be {MOST_GUESSES} guesses and {MOST_DEMANDS} constraints")
-    if (own := knowledge.template) and knowledge.units and not own.parts:
+    own, width = knowledge.template, len(layout.columns)
+    if own and not own.parts and not groups and min(columns_of([own.form]), default=width) >= width:
+        raise MadgpError(f"the template has none of the columns {listed(layout.columns)}")
+    if own and knowledge.units and not own.parts:
         curve = Curve(own.form, len(layout.columns), own.names, np.full(len(own.names), 1.3))
-        if knowledge.units.dimensioned(curve)[1]:
+        if not knowledge.units.suit(curve):
             raise MadgpError(
                 "the template's units cannot agree with the columns' and the target's: correct "
-                "them, or add a constant that can carry a unit"
+                "or convert them, or add a constant that can carry a unit"
             )
     return knowledge

@@ -19,6 +19,7 @@ from madgp.search.refit import Refitter
 # In log error. A formula that works through a required column is preferred to one that merely
 # mentions it, at up to three times the error.
 TOKEN_USE = portable.log(3.0)
+CRUCIAL = 10.0  # by which the error grows without a column that a formula works through
 
 
 def is_met(formula: Node, knowledge: Knowledge, box: Array) -> bool:
@@ -56,7 +57,7 @@ def _holding(term: Node, values: dict[int, float]) -> Node:
 
 
 def token_charges(models: list[LinearModel], archive: Archive, loss: Loss) -> Array:
-    """For each required column that a model would fit as well with, if it were held still."""
+    """For each required column that a model does not rest on, and that brings it no gain."""
     problem, charges = archive.problem.on_sample(), np.zeros(len(models))
     refit, middles = (
         Refitter(problem, loss),
@@ -70,5 +71,6 @@ def token_charges(models: list[LinearModel], archive: Archive, loss: Loss) -> Ar
             + problem.resolution
         )
         worth = portable.exp(archive.parsimony * (costs.TERM + costs.COLUMN))
-        charges += TOKEN_USE * (errors[0] < worth * errors[1])
+        does_work = (worth * errors[1] < errors[0].min()) | (errors[0] > CRUCIAL * errors[1])
+        charges += TOKEN_USE * ~does_work
     return charges

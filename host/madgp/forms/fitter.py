@@ -7,12 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from madgp.data.rows import Rows
-from madgp.finishing.equations import normal_equations
+from madgp.finishing.equations import linearised
 from madgp.forms.starts import STEPS, Starts, starts_on
 from madgp.formulas.curves import Curve
 from madgp.formulas.tape import Tape
 from madgp.numerics.arrays import Array
-from madgp.numerics.linear_algebra import regressed
+from madgp.numerics.portable import total
+from madgp.numerics.triangles import solved, triangle_of
 from madgp.search.descent import ROUNDING_ERROR
 from madgp.search.losses import Loss
 from madgp.search.problem import Problem
@@ -52,26 +53,34 @@ class Fitter:
             return None
         return starts_on(curve, block, self.loss.root_weights(block)[0], self._unit)
 
+    @np.errstate(all="ignore")
     def descend(self, curve: Curve, rows: Rows | None = None, promise: float = ROUGHLY) -> Fitted:
         """On the sample, unless other rows are given."""
-        problem, tape, count = self._problem, curve.tape(), len(curve.values)
+        problem, tape = self._problem, curve.tape()
         given = problem.raw.first() if rows is None else rows
         whole = float(self.loss.variances(problem.sample)[0]) * len(rows or problem.sample.X)
 
         def measure(trial: Curve) -> tuple[Array, float]:
-            products = normal_equations(trial, tape, given, problem.view, self.loss.residuals)
-            return products, products[-1, -1] / whole if np.isfinite(products).all() else np.inf
+            triangle = linearised(trial, tape, given, problem.view, self.loss.residuals)
+            error = total(np.square(triangle[:, -1])) / whole
+            return triangle, error if np.isfinite(triangle).all() else np.inf
 
-        (products, error), damping = measure(curve), 1e-12
+        (triangle, error), damping = measure(curve), 0.0
         for _ in range(MOST_STEPS if error < np.inf else 0):
-            swept = regressed(products, count, damping)
-            if (products[-1, -1] - swept[-1, -1]) / whole < promise * error + ROUNDING_ERROR:
+            sizes = np.append(np.abs(triangle[:, :-1]).max(axis=0), 0.0)
+            damped = triangle_of(np.hstack([triangle.T, np.diag(damping * sizes)]))
+            if (
+                total(np.square(damped[:, -1]) * (sizes > 0)) / whole
+                < promise * error + ROUNDING_ERROR
+            ):
                 break
-            trial = replace(curve, values=curve.values + swept[:count, -1])
-            if (measured := measure(trial))[1] < error:
-                curve, (products, error), damping = trial, measured, damping / 30
+            step = solved(damped[:-1, :-1], damped[:-1, -1:])[:, 0]
+            if (measured := measure(trial := replace(curve, values=curve.values + step)))[
+                1
+            ] < error:
+                curve, (triangle, error), damping = trial, measured, damping / 6
             else:
-                damping = max(10 * damping, 1e-12)
+                damping = max(4 * damping, 1e-8)
         return Fitted(curve, self.loss, float(error))
 
     def fit(self, curve: Curve, rows: Rows | None = None, promise: float = ROUGHLY) -> Fitted:

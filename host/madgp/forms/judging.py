@@ -50,7 +50,7 @@ class Judge:
         size, nats, constants = describe(self._model(curve.filled(curve.typical.tolist())), problem)
         further = len(curve.values) - len(curve.names)
         nats += costs.NUMBER * further
-        nats += DIMENSIONED * sum(units.dimensioned(curve)) if units else 0.0
+        nats += DIMENSIONED * units.dimensioned(curve) if units else 0.0
         is_short = self._knowledge.template or size <= (self._settings.max_size or math.inf)
         if not is_short or not self._meets_demands(curve):
             return Verdict(math.inf, size)

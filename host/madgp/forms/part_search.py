@@ -172,10 +172,10 @@ class PartSearch(Search):
         found = []
         for t, template in enumerate(self._templates):
             lines = [
-                add(1.1, *(scaled(Column(k), 1.2 + k / 97) for k in range(min(len(own), 4))))
+                add(1.0137, *(scaled(Column(k), 1.2137 + k / 97) for k in range(min(len(own), 4))))
                 for own in template.parts
             ]
-            for formulas in ([1.1] * len(lines), lines)[: 1 + bool(self._knowledge.template)]:
+            for formulas in ([1.0137] * len(lines), lines)[: 1 + bool(self._knowledge.template)]:
                 parts = list(map(self._text, formulas, template.parts))
                 curve = self._assemble(t, parts, np.ones(len(template.names))).curve
                 for k, loss in enumerate(self._problem.losses):
@@ -225,7 +225,7 @@ class PartSearch(Search):
         return search
 
     def _knowledge_of(self, arguments: tuple[Node, ...], template: Template) -> Knowledge:
-        """What carries over to a part: guesses in its arguments, and demands if it is the whole."""
+        """What carries over to a part: guesses in its arguments, and demands that fall to it."""
         places = {x.position: k for k, x in enumerate(arguments) if isinstance(x, Column)}
         given = self._knowledge
         guesses = (guess for guess in given.guesses if columns_of([guess]) <= places.keys())
@@ -233,10 +233,14 @@ class PartSearch(Search):
             tuple(_names(arguments)),
             guesses=tuple(map_columns(g, lambda c: Column(places[c.position])) for g in guesses),
         )
-        if template.form != Column(FIRST_PART):
-            return known
-        required = (tuple(places[j] for j in own if j in places) for own in given.required)
-        directions = tuple((places[j], sign) for j, sign in given.directions if j in places)
+        others = (x for own in template.parts if own is not arguments for x in own)
+        met = columns_of([template.form, *others])
+        unmet = (own for own in given.required if not met.intersection(own))
+        required = (tuple(places[j] for j in own if j in places) for own in unmet)
+        is_whole = template.form == Column(FIRST_PART)
+        directions = tuple(
+            (places[j], sign) for j, sign in given.directions if j in places and is_whole
+        )
         return replace(known, required=tuple(filter(None, required)), directions=directions)
 
     def _with_round(self) -> list[_Found]:

@@ -121,7 +121,7 @@ class _Equations:
         """The constants' powers, then the numbers'. Of those left open, the simplest go without."""
         first, count = len(known), len(self._curve.names) + len(self.numbers)
         numbers = len(self._curve.names) + np.argsort(
-            [(abs(x) != 1) + (not is_simple(x)) + 2 * (x == 0) for x in self.numbers], kind="stable"
+            [_oddness(x) for x in self.numbers], kind="stable"
         )
         pins = [{first + k: 1.0} for k in (*numbers.tolist(), *range(len(self._curve.names)))]
         solved: dict[int, Array] = {}
@@ -142,6 +142,13 @@ class _Equations:
         return np.round([solved[k][count:] for k in range(count)], 4)
 
 
+def _oddness(number: float) -> float:
+    """The odder a number, the likelier that it carries a unit."""
+    return (
+        max(abs(number), 1 / abs(number)) if number and is_simple(number) else 1e9 + (number == 0)
+    )
+
+
 def _combined(*parts: tuple[dict[int, float], float]) -> dict[int, float]:
     total: dict[int, float] = {}
     for part, factor in parts:
@@ -159,25 +166,36 @@ class Units(NamedTuple):
         """The columns and then the target × the powers of each base dimension."""
         return _matrix([unit.dimension for unit in (*self.columns, self.target)])[1]
 
-    def dimensioned(self, curve: Curve) -> tuple[int, int]:
-        """How many constants and numbers must have a dimension, and how many of those are ±1."""
+    def dimensioned(self, curve: Curve) -> int:
+        """How many constants and numbers must have a dimension. A mere ±1 counts twice."""
         equations = _Equations(curve)
         has_one = np.count_nonzero(equations.solve(self.dimensions), axis=1) > 0
         has_one[len(curve.names) :] &= np.abs(equations.numbers) > 0  # zero has any unit
         lucky = has_one[len(curve.names) :] & (np.abs(equations.numbers) == 1)
-        return int(has_one.sum()), int(lucky.sum())
+        return int(has_one.sum() + lucky.sum())
+
+    def _spelt(self, equations: _Equations) -> list[Any]:
+        """The units of the constants and then of the numbers, from the table's own."""
+        names, known = _matrix([unit.spelling for unit in (*self.columns, self.target)])
+        rows = (zip(names, powers, strict=True) for powers in equations.solve(known).tolist())
+        registry = _registry()
+        return [registry.Unit(registry.UnitsContainer({n: p for n, p in row if p})) for row in rows]
+
+    def suit(self, curve: Curve) -> bool:
+        """Whether no simple number must carry a unit, but for a conversion such as x/100."""
+        equations = _Equations(curve)
+        pairs = zip(equations.numbers, self._spelt(equations)[len(curve.names) :], strict=True)
+        return all(
+            _is_one(1.0, unit) or _is_one(x, unit) or (abs(x) != 1 and not unit.dimensionless)
+            for x, unit in pairs
+            if x and is_simple(x)
+        )
 
     def of_constants(self, curve: Curve) -> tuple[str, ...]:
-        """In the table's own units. One without a dimension has none."""
-        equations, registry = _Equations(curve), _registry()
-        names, known = _matrix([unit.spelling for unit in (*self.columns, self.target)])
-        spelt = []
-        for powers in equations.solve(known)[: len(curve.names)].tolist():
-            own = {name: power for name, power in zip(names, powers, strict=True) if power}
-            unit = registry.Unit(registry.UnitsContainer(own))
-            spelt.append(
-                ""
-                if unit.dimensionless
-                else f"{unit:~C}".replace("Δ", "delta_").replace("°", "deg")
-            )
-        return tuple(spelt)
+        units = self._spelt(_Equations(curve))[: len(curve.names)]
+        texts = ("" if _is_one(1.0, unit) else f"{unit:~C}" for unit in units)
+        return tuple(text.replace("Δ", "delta_").replace("°", "deg") for text in texts)
+
+
+def _is_one(number: float, unit: Any) -> bool:
+    return bool(unit.dimensionless and abs(abs(number * unit).to_base_units().magnitude - 1) < 1e-3)

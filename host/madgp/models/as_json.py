@@ -49,14 +49,15 @@ def core_to_json(core: Core) -> Json:
 
 
 def _estimate_to_json(estimate: Estimate) -> Json:
-    curve, is_known = estimate.curve, not np.isnan(estimate.covariance).any()
+    curve, is_known = estimate.curve, not np.isnan(estimate.root).any()
     return {
         "form": _node_to_json(curve.form),
         "names": curve.names,
         "values": curve.values.tolist(),
         "groups": curve.groups,
         "varying": sorted(curve.varying),
-        "covariance": estimate.covariance.tolist() if is_known else None,
+        "root": estimate.root.tolist() if is_known else None,
+        "confounded": estimate.confounded,
         "units": estimate.units,
     }
 
@@ -128,14 +129,12 @@ def _estimate_from_json(entry: Json, columns: range) -> Estimate:
     count = len(names) + len(varying) * (len(groups) - 1)
     form = node_from_json(entry["form"], range(len(columns) + len(names)))
     curve = Curve(form, len(columns), names, finite_array(entry["values"], count), groups, varying)
-    known = entry["covariance"]
-    covariance = (
-        Estimate.unknown(curve).covariance if known is None else finite_array(known, count, count)
-    )
+    known = entry["root"]
+    root = Estimate.unknown(curve).root if known is None else finite_array(known, count, count)
     units = texts(
         unit for unit, _ in zip(entry["units"], names if entry["units"] else (), strict=True)
     )
-    return Estimate(curve, covariance, units)
+    return Estimate(curve, root, tuple(map(range(count).index, entry["confounded"])), units)
 
 
 def model_from_json(entry: Json, context: Context, conditioning: Conditioning) -> Model:
