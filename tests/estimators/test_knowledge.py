@@ -44,7 +44,8 @@ def test_wrong_guesses_do_no_harm():
         ("a**3 + step(a - 1)*b", 1), ("sqrt(a + 2)*exp(b)", 1), ("-tanh(a*b) - max(a, 0)", -1),
         ("a + 0.9*sin(a)", 1), ("(a + 3)/(a + 4)", 1), ("b/(a + 3)**2", -1), ("a + sin(a*b)", 0),
         ("(a + 2)**1.7/(3 + (a + 2)**1.7)", 1),
-        ("sqrt(a)", 0), ("a**2", 0), ("1/a", 0), ("a - step(a)", 0), ("a*(b - 1)", 0), ("a - exp(-1e6*a**2)", 0),
+        ("sqrt(a)", 0),
+        ("a**2", 0), ("1/a", 0), ("a - step(a)", 0), ("a*(b - 1)", 0), ("a - exp(-1e6*a**2)", 0),
     ],
 )  # fmt: skip
 def test_a_direction_is_proved_or_refused(text, sign):

@@ -93,6 +93,6 @@ def test_the_study_names_the_folder_that_it_lacks(run):
 
 def test_scaling_times_each_case_against_the_first():
     table = scaling.measure(rows=100, threads=2, generations=2, rounds=1)
-    assert table[["rows", "threads"]].to_numpy().tolist() == [[100, 1], [100, 2], [1000, 1]] * 2
+    assert table[["rows", "threads"]].to_numpy().tolist() == [[100, 1], [100, 2], [1000, 1]] * 3
     assert table["time_ratio"][[0, 3]].tolist() == [1, 1]
     assert table["speed_up"][1] == table["wall_s"][0] / table["wall_s"][1]

@@ -57,7 +57,7 @@ class FoldRunner:
             with parameters._open_backend(rows, generations) as backend:
                 search = parameters._open_search(rows, self.settings, backend)
                 stop = run(search, [], generations, must_stop)
-                predict = self.predictor(front_of(search.archive()))
+                predict = self.predictor(front_of(search.archive(), backend.engine.threads))
             tested, trained = table.pick(is_tested), table.pick(~is_tested & is_usual)
             weight = float(tested.block.row_weights.sum())
             fold = Fold(weight, judge.errors(predict, tested), judge.errors(predict, trained))

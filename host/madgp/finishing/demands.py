@@ -9,7 +9,6 @@ from madgp.formulas.monotony import is_monotonic
 from madgp.formulas.nodes import Column, Node, columns_of, map_columns
 from madgp.numerics import portable
 from madgp.numerics.arrays import Array
-from madgp.search import costs
 from madgp.search.base import Archive
 from madgp.search.knowledge import Knowledge
 from madgp.search.linear import LinearModel
@@ -19,6 +18,7 @@ from madgp.search.refit import Refitter
 # In log error. A formula that works through a required column is preferred to one that merely
 # mentions it, at up to three times the error.
 TOKEN_USE = portable.log(3.0)
+SURE_GAIN = 10.0  # nats: more than the best of many ways to mention a column gains by chance
 CRUCIAL = 10.0  # by which the error grows without a column that a formula works through
 
 
@@ -70,7 +70,7 @@ def token_charges(models: list[LinearModel], archive: Archive, loss: Loss) -> Ar
             np.array([fit.error for fit in refit([*frozen, *models])]).reshape(2, -1)
             + problem.resolution
         )
-        worth = portable.exp(archive.parsimony * (costs.TERM + costs.COLUMN))
+        worth = portable.exp(archive.parsimony * SURE_GAIN)
         does_work = (worth * errors[1] < errors[0].min()) | (errors[0] > CRUCIAL * errors[1])
         charges += TOKEN_USE * ~does_work
     return charges
