@@ -39,7 +39,6 @@ class Board:
     baud: int = wire.BAUD
     row_words: int = Design.row_words  # in each core; halved where block RAM is short
     placer: str = "heap"  # nextpnr's
-    router: str = "router2"
 
     phy: Phy | None = None
     # These are chosen for each design.

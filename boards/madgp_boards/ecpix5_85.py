@@ -8,7 +8,6 @@ BOARD = Board(
     "ecpix5-85",
     ECPIX585Platform,
     Resources(luts=83_640, multipliers=156, block_rams=208),
-    clock_mhz=90,
     # A KSZ9031 delays its own clock but not ours. High data pins make it advertise every speed.
     phy=Phy("rgmii", tx_delay_ns=2, rx_delay_ns=0, straps={"eth_rx_data": {"PULLMODE": "UP"}}),
 )

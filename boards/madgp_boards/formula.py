@@ -20,7 +20,7 @@ from madgp_hdl.verilog import TOP
 
 _LINK = Resources(luts=700, multipliers=0, block_rams=1)  # the UART, the frames and the server
 # Where nearly all multipliers are used, the default leaves some across the chip from their logic.
-_PLACER, _ROUTER = "static", "router1"
+_PLACER = "static"
 
 
 def estimate(schedule: Schedule) -> Resources:
@@ -56,7 +56,7 @@ def fitting_interval(board: Board, netlist: Netlist, wanted: int | None) -> int:
 
 def export(board: Board, schedule: Schedule, name: str, text: str, label: Label) -> dict[str, str]:
     """Each file's text by its name. `text` is the Verilog of the formula's module, `name`."""
-    family = family_of(replace(board, placer=_PLACER, router=_ROUTER))
+    family = family_of(replace(board, placer=_PLACER))
     link = link_verilog(schedule, name, label, board.bit_clocks)
     return {"top.v": top_verilog(family), f"{TOP}.v": text + link, **family.files()}
 
@@ -80,5 +80,5 @@ def build(
         "estimated_luts": estimate(schedule).luts,
     }
     fewer = f"--interval {2 * schedule.interval}"
-    board = replace(board, placer=_PLACER, router=_ROUTER)
+    board = replace(board, placer=_PLACER)
     return bitstream.run_tools(board, "the formula", facts, fewer, folder, seed, watch)

@@ -81,7 +81,7 @@ def test_verilog_passes_lint_for_every_board_and_set(tmp_path, board, primitives
     [
         ("ulx3s-85f", 25, "G2 M1 L4 B2", "--85k --package CABGA381 --speed 6|CLKFB_DIV(3)"),
         ("ulx3s-25f", 25, "G2 M1 L4 B2", "--25k --package CABGA381|CLKI_DIV(1)|CLKOP_DIV(8)"),
-        ("ecpix5-85", 100, "K23 R26 R24", "--um5g-85k --package CABGA554 --speed 8|CLKI_DIV(10)"),
+        ("ecpix5-85", 100, "K23 R26 R24", "--um5g-85k --package CABGA554 --speed 8|CLKI_DIV(4)"),
         ("arty-a7-100", 100, "E3 A9 D10 H5", "xc7a100ticsg324-1L|MULT_F(9.0)|DIVIDE_F(12.0)"),
     ],
 )

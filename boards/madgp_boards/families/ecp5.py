@@ -88,7 +88,7 @@ class Ecp5(Family):
         placing = (
             f"--{device} --package {package} --speed {self.platform.speed} --seed {seed} "
             f"--freq {self.board.clock_mhz} --json top.json --lpf top.lpf --textcfg top.config "
-            f"--placer {self.board.placer} --router {self.board.router} --report nextpnr.json"
+            f"--placer {self.board.placer} --report nextpnr.json"
         )
         return [
             ["yosys", "-p", synthesis],
