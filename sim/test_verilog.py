@@ -45,7 +45,10 @@ def test_the_testbench_passes_in_four_states(tmp_path, board, name, cores, clust
 
 @pytest.mark.parametrize(
     ("old", "new", "reason"),
-    [("23'h000000", "23'h000100", "a reply is wrong"), ("<= 1'h0;", "<= 1'hx;", "is X")],
+    [
+        ("23'h000000", "23'h000100", "a reply is wrong"),
+        ("assign m_axis_tvalid = ", "assign m_axis_tvalid = 1'bx ^ ", "is X"),
+    ],
 )
 def test_the_testbench_fails_a_broken_design(tmp_path, old, new, reason):
     done = icarus(tmp_path, GENERIC, GENERIC.design(MAD04), lambda text: text.replace(old, new))
