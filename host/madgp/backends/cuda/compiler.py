@@ -93,9 +93,13 @@ def _out_of_line(function: Any) -> Any:
 
 
 def _is_worth_inlining(function: FunctionType) -> bool:
-    """Left alone, the linker inlines every call, and a search's stage takes it many minutes."""
+    """Left alone, the linker inlines every call, and a search's stage takes it many minutes.
+
+    A private function has few callers, and as a call of its own it would only hold registers.
+    """
     lines = {line for _, _, line in function.__code__.co_lines()}
-    return len(lines) <= INLINED_LINES or function.__module__.startswith(__package__)
+    is_private = function.__name__.startswith("_")
+    return len(lines) <= INLINED_LINES or is_private or function.__module__.startswith(__package__)
 
 
 def _reached(function: FunctionType) -> Iterator[Any]:
