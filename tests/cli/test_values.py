@@ -142,7 +142,7 @@ def test_a_full_disk_costs_neither_the_formula_nor_the_old_file(madgp, monkeypat
 
 
 def test_a_closed_pipe_does_not_cost_the_model(madgp, monkeypatch):
-    def closed(estimator):
+    def closed(*_):
         raise BrokenPipeError
 
     monkeypatch.setattr("madgp.cli.fit._print_model", closed)

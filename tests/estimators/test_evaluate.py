@@ -52,7 +52,7 @@ def test_any_bit_pattern_gives_the_same_bits_on_cpu_and_golden(primitives):
         ("aq(x0)", "aq takes 2 arguments, not 1"),
         ("sin(x0", "check its brackets"),
         ("", "check its brackets"),
-        ("x0^2", r"use only .* \*\*"),
+        ("x0^2", r"power with \*\*"),
         ("x0.real", "use only"),
         ("x0**1e9", "at most 256"),
         ("x0**(1000/1)", "at most 256"),
