@@ -6,19 +6,16 @@ from typing import TYPE_CHECKING, Any
 from madgp.errors import MadgpError
 
 if TYPE_CHECKING:
-    from madgp.estimators.classifier import M5GPClassifier
     from madgp.estimators.evaluation import evaluate
-    from madgp.estimators.loading import load
-    from madgp.estimators.regressor import M5GPRegressor
-    from madgp.estimators.transformer import M5GPTransformer
+    from madgp.estimators.scikit import M5GPClassifier, M5GPRegressor, M5GPTransformer, load
 
 # Imported on first use, so that `madgp --help` and Dask's workers need not load scikit-learn.
 _HOMES = {
-    "M5GPClassifier": "madgp.estimators.classifier",
-    "M5GPRegressor": "madgp.estimators.regressor",
-    "M5GPTransformer": "madgp.estimators.transformer",
+    "M5GPClassifier": "madgp.estimators.scikit",
+    "M5GPRegressor": "madgp.estimators.scikit",
+    "M5GPTransformer": "madgp.estimators.scikit",
     "evaluate": "madgp.estimators.evaluation",
-    "load": "madgp.estimators.loading",
+    "load": "madgp.estimators.scikit",
 }
 __all__ = ["M5GPClassifier", "M5GPRegressor", "M5GPTransformer", "MadgpError", "evaluate", "load"]
 

@@ -1,23 +1,42 @@
 """A model as a core runs it: one float32 program for all its outputs."""
 
 import math
+import sys
+import time
 from collections.abc import Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from madgp.backends import open_backend
 from madgp.data.view import Conditioning
 from madgp.formulas.algebra import simplify
 from madgp.formulas.assembler import assemble
 from madgp.formulas.nodes import Node, Product, columns_of, linear, map_columns
-from madgp.formulas.primitives import find_primitives
+from madgp.formulas.primitives import EXACT, Primitives, find_primitives
 from madgp.numerics.arrays import Array
 from madgp_golden.floats import to_values
 from madgp_golden.program import Program
 from madgp_golden.recipe import PrimitiveSet
 
+Singles = NDArray[np.float32]
+
 _PLAIN_OCTAVES = 64
+_LOADING_SECONDS = 0.3  # of Numba and the CPU's code
+_golden_seconds = 0.0
+
+
+def _values(program: Program, table: Singles, primitives: Primitives) -> Singles:
+    """Back ends agree, so the golden one serves until it has cost as much as loading the CPU's."""
+    global _golden_seconds
+    is_brief = _golden_seconds < _LOADING_SECONDS and "numba" not in sys.modules
+    name, started = "golden" if is_brief and primitives != EXACT else "cpu", time.monotonic()
+    with open_backend(name, primitives) as backend:
+        backend.load(table)
+        values = backend.values(program)
+    _golden_seconds += time.monotonic() - started
+    return values
 
 
 def _on_device(term: Node, conditioning: Conditioning) -> tuple[Node, float]:
@@ -53,12 +72,9 @@ class Core(NamedTuple):
         return cls(assemble(outputs), conditioning, np.array(units))
 
     def columns(self, X: Array, primitives: str | PrimitiveSet) -> Array:
-        """Outputs × rows, from the user's columns. The CPU stands for all back ends."""
+        """Outputs × rows, from the user's columns."""
         if not len(self.units) or not len(X):
             return np.empty((len(self.units), len(X)))
-        with (
-            open_backend("cpu", find_primitives(primitives)) as backend,
-            np.errstate(over="ignore"),
-        ):
-            backend.load(to_values(np.ascontiguousarray(self.conditioning.apply(X).T)))
-            return backend.values(self.program) * self.units[:, None]
+        with np.errstate(over="ignore"):
+            table = to_values(np.ascontiguousarray(self.conditioning.apply(X).T))
+            return _values(self.program, table, find_primitives(primitives)) * self.units[:, None]

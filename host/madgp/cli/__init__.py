@@ -1,5 +1,7 @@
 """The `madgp` command. Each command imports what it needs when it runs, so that help is quick."""
 
+import atexit
+import gc
 import io
 import sys
 import warnings
@@ -30,6 +32,10 @@ def _show_warning(message: object, *_: object) -> None:
 
 
 def main() -> None:
+    # Imports make many lasting objects. Searching them, then and at the exit, takes a sixth of
+    # a short command's time.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     warnings.showwarning = _show_warning  # type: ignore[assignment]
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # Windows would pipe names in a code page

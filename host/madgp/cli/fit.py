@@ -11,6 +11,7 @@ import typer
 from madgp.cli import knowledge, sets
 from madgp.cli.options import FILE_PANEL, UNDEFINED_HELP, Decimal, DropMissing, Sheet
 from madgp.errors import MadgpError
+from madgp.numerics.compiling import COMPILING, watching_compiler
 
 
 def _output(help: str, *names: str) -> Any:
@@ -49,6 +50,12 @@ def _check_outputs(out: Path | None, plot: Path | None, checkpoint: Path | None)
         from madgp.exports.figures import check_path
 
         check_path(plot)
+
+
+def _note_compiling(done: int, _: int) -> None:
+    """A terminal has a bar instead."""
+    if done == 1 and not sys.stderr.isatty():
+        print(COMPILING, file=sys.stderr)
 
 
 def _report(estimator: Any, rows: int, seconds: float) -> None:
@@ -176,17 +183,18 @@ def fit(
     if data and not target:
         raise MadgpError("name the column to predict, as in --target y")
 
-    from madgp import M5GPClassifier, M5GPRegressor
     from madgp.data.tables import Reading, find_column, read_training_table
+    from madgp.estimators.classifier import Classifier
     from madgp.estimators.parameters import check_choice
+    from madgp.estimators.regressor import Regressor
 
     check_choice("task", task, ["regress", "classify"])
     if balanced and task != "classify":
         raise MadgpError("--balanced weighs classes: add --task classify")
     _check_outputs(out, plot, checkpoint)
-    estimator: Any = M5GPRegressor()
+    estimator: Any = Regressor()
     if task == "classify":
-        estimator = M5GPClassifier(class_weight="balanced" if balanced else None)
+        estimator = Classifier(class_weight="balanced" if balanced else None)
     estimator.set_params(
         effort=effort,
         generations=generations,
@@ -243,7 +251,8 @@ def fit(
 
     started = time.perf_counter()
     try:
-        estimator.fit(X, y, weights)
+        with watching_compiler(_note_compiling):
+            estimator.fit(X, y, weights)
     finally:
         if hasattr(estimator, "models_"):  # as it has even if its checkpoint was not written
             _report(estimator, len(X), time.perf_counter() - started)

@@ -72,7 +72,7 @@ def _show_model(path: Path, primitives: str | None) -> None:
     estimator = load_model(path, None, primitives)
     context = estimator.model_.context
     facts = {
-        "estimator": type(estimator).__name__,
+        "estimator": estimator._public_name,
         "targets": ", ".join(estimator.targets_),
         "classes": ", ".join(map(str, context.classes)),
         "columns": ", ".join(context.columns),

@@ -2,14 +2,13 @@
 
 from typing import Any
 
-from rich import box
-from rich.console import Console
-from rich.table import Table
-
 
 def print_table(records: Any) -> None:
     """A DataFrame or its rows as Markdown, on standard output."""
     import pandas as pd
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
 
     table = pd.DataFrame(records)
     shown = Table(*map(str, table.columns), box=box.MARKDOWN)

@@ -42,19 +42,19 @@ def chosen_set(text: str) -> Choice:
 
 def load_model(path: Path, pick: int | None, primitives: str | None) -> Any:
     """A saved estimator. With a set, its programs run on that one."""
-    from madgp import load
+    from madgp.estimators.loading import read_estimator
     from madgp.formulas.primitives import find_primitives, name_of
 
     choice = chosen_set(primitives) if primitives else None
     found = find_primitives(choice) if choice else None
     if isinstance(choice, str):
-        context = load(path).model_.context
+        context = read_estimator(path).model_.context
         if context.deploy == "same" and name_of(context.primitives) != choice:
             raise MadgpError(
                 f"the model is deployed as same, so it keeps {name_of(context.primitives)}: "
                 f"leave out --primitives, or fit again with {choice}"
             )
-    estimator = load(path, primitives=None if isinstance(found, str) else found)
+    estimator = read_estimator(path, None if isinstance(found, str) else found)
     return estimator if pick is None else estimator.pick(pick)
 
 

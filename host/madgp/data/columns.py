@@ -2,13 +2,14 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from sklearn.utils import check_array
 
 from madgp.data.rows import BLOCK_ROWS
 from madgp.errors import MadgpError, listed
@@ -41,9 +42,11 @@ def has_names(X: Any) -> bool:
 
 def unmasked(X: Any) -> Any:
     """With NaN for each masked cell, where NumPy would use whatever lies under the mask."""
+    if type(X) is np.ndarray:
+        return X
     if isinstance(X, list | tuple) and any(map(np.ma.isMaskedArray, X)):
         X = np.ma.stack(X)
-    if not np.ma.isMaskedArray(X):
+    if not isinstance(X, np.ndarray) or not np.ma.isMaskedArray(X):
         return X
     if not np.ma.is_masked(X):
         return X.data
@@ -52,14 +55,23 @@ def unmasked(X: Any) -> Any:
 
 def as_frame(X: Any) -> Any:
     """Polars and Arrow tables become pandas ones, and masked arrays plain ones."""
-    return X.to_pandas() if hasattr(X, "to_pandas") else unmasked(X)
+    return X.to_pandas() if hasattr(type(X), "to_pandas") else unmasked(X)
 
 
 def as_matrix(X: Any, name: str = "X", dimensions: int | None = 2) -> Matrix:
     """Without a copy, where X is already a numeric array."""
+    plain = X = unmasked(X)
+    if isinstance(X, list | pd.Series):
+        with suppress(ValueError):
+            plain = np.asarray(X)
+    is_numeric = type(plain) is np.ndarray and plain.dtype.kind in "biuf"
+    if is_numeric and plain.size and plain.ndim == (dimensions or 1):
+        return np.asarray(plain)
+    from sklearn.utils import check_array
+
     try:
         matrix: Matrix = check_array(
-            unmasked(X), ensure_all_finite=False, ensure_2d=dimensions == 2, input_name=name
+            X, ensure_all_finite=False, ensure_2d=dimensions == 2, input_name=name
         )
     except ValueError as error:
         raise MadgpError(f"{name} is not a table of numbers: {error}") from None
@@ -141,6 +153,16 @@ def _numbers(column: pd.Series, remedy: str = _LEAVE_OUT) -> Array:
         f"column {column.name!r} has {column.iloc[at]!r} in row {column.index[at]}, which is not "
         f"a number: correct the cell, or {remedy}"
     )
+
+
+def _plain_numbers(frame: pd.DataFrame) -> Matrix | None:
+    """One row is converted sooner than its types are listed, but a table may be large."""
+    if len(frame) > 1 and not all(
+        isinstance(kind, np.dtype) and kind.kind in "iuf" for kind in set(frame.dtypes)
+    ):
+        return None
+    matrix: Matrix = frame.to_numpy()
+    return matrix if matrix.dtype.kind in "iuf" else None
 
 
 def _parsed(column: pd.Series) -> pd.Series:
@@ -250,9 +272,13 @@ class Layout:
         check_width(len(layout.columns))
         return layout
 
-    @property
+    @cached_property
     def columns(self) -> tuple[str, ...]:
         return tuple(column for name in self.inputs for column in self.columns_of(name))
+
+    @cached_property
+    def _is_plain(self) -> bool:
+        return not self.categories and set(self.kinds.values()) <= {"number"}
 
     def columns_of(self, name: str) -> list[str]:
         return [f"{name}={category}" for category in self.categories.get(name, ())] or [name]
@@ -266,17 +292,16 @@ class Layout:
 
     def matrix(self, X: Any, owner: str, first_row: int = 0) -> Matrix:
         """Rows × `columns`, all finite. `owner` names the estimator in messages."""
-        is_plain = not self.categories and set(self.kinds.values()) <= {"number"}
-        if not isinstance(X, pd.DataFrame) and is_plain:
+        if not isinstance(X, pd.DataFrame) and self._is_plain:
             if isinstance(X, np.ndarray) and X.ndim == 2 and X.dtype.kind in "OmM":
                 for name, column in self._arranged(pd.DataFrame(X), owner).items():
                     _check_kind(column, self.kinds.get(name))
             matrix = as_matrix(X)
             self._check_count(matrix.shape[1], owner)
             return check_finite(matrix, self.inputs, range(first_row, first_row + len(matrix)))
-        frame = self._arranged(pd.DataFrame(X), owner)
-        if is_plain and all(isinstance(t, np.dtype) and t.kind in "iuf" for t in set(frame.dtypes)):
-            return check_finite(frame.to_numpy(), self.inputs, frame.index)
+        frame = self._arranged(X if isinstance(X, pd.DataFrame) else pd.DataFrame(X), owner)
+        if self._is_plain and (plain := _plain_numbers(frame)) is not None:
+            return check_finite(plain, self.inputs, frame.index)
         matrix, start = np.empty((len(frame), len(self.columns)), order="F"), 0
         for name, column in frame.items():
             _check_kind(column, self.kinds.get(name))
@@ -286,6 +311,8 @@ class Layout:
         return check_finite(matrix, self.columns, frame.index)
 
     def _arranged(self, frame: pd.DataFrame, owner: str) -> pd.DataFrame:
+        if tuple(frame.columns.tolist()) == self.inputs:
+            return frame
         if not (self.is_named and has_names(frame)):
             self._check_count(frame.shape[1], owner)
             return frame.set_axis(self.inputs, axis=1)

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from sklearn.utils import column_or_1d
 
 from madgp.data.columns import (
     Layout,
@@ -31,7 +30,7 @@ ClassWeight = str | Mapping[Any, float] | None
 
 
 def is_lazy(array: Any) -> bool:
-    return hasattr(array, "__dask_graph__")
+    return hasattr(type(array), "__dask_graph__")
 
 
 def by_parts(source: Any, convert: Callable[[Any, int], Any], width: int, dtype: Any) -> Any:
@@ -221,6 +220,8 @@ def read_data(
     if classify and y.ndim == 2 and len(target_names(y)) > 1:
         raise MadgpError("y has several columns: classify one target at a time")
     if classify and y.ndim == 2 and not is_lazy(y):
+        from sklearn.utils import column_or_1d
+
         column_or_1d(y, warn=True)
     names = target_names(y)
     if not 0 < len(names) <= MAX_TARGETS:

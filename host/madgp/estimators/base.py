@@ -1,4 +1,7 @@
-"""What the three estimators share: the run, the front and the exports."""
+"""What the three estimators share: the run, the front and the exports.
+
+The command line uses these classes as they are, and `scikit.py` adds scikit-learn's interface.
+"""
 
 import copy
 import math
@@ -10,15 +13,12 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator
-from sklearn.utils.validation import check_is_fitted
 
 from madgp import exports
 from madgp.data.columns import Layout, as_frame
 from madgp.data.training import Data, by_parts
 from madgp.errors import MadgpError
-from madgp.estimators import display, predicting, saving
-from madgp.estimators.fitting import Fit
+from madgp.estimators import predicting, saving
 from madgp.estimators.parameters import Parameters
 from madgp.files import PathLike, check_writable
 from madgp.finishing.validation import Validation
@@ -30,7 +30,7 @@ from madgp.search.base import Progress
 from madgp.search.running import Clock, Stop
 
 
-class M5GPEstimator(Parameters, BaseEstimator, ABC):  # type: ignore[misc]
+class Estimator(Parameters, ABC):
     _kind: ClassVar[str]  # as a saved file names it
     layout_: Layout
     targets_: tuple[str, ...]
@@ -53,6 +53,9 @@ class M5GPEstimator(Parameters, BaseEstimator, ABC):  # type: ignore[misc]
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Search for formulas. X may be an array, a DataFrame or a Dask collection."""
+        from madgp.estimators import display
+        from madgp.estimators.fitting import Fit
+
         self._settings(0)
         clock, earlier = Clock(self.max_time), self._earlier_state()
         seed = self._seed(earlier)
@@ -101,15 +104,15 @@ class M5GPEstimator(Parameters, BaseEstimator, ABC):  # type: ignore[misc]
         self, X: Any, then: Callable[[Array], Any], width: int = 0, dtype: Any = np.float64
     ) -> Any:
         """`then` of the outputs: lazily if X is a Dask collection."""
-        check_is_fitted(self)
-        model, layout, owner = self.models_[self.chosen_], self.layout_, type(self).__name__
+        self._check_fitted()
+        model, layout, owner = self.models_[self.chosen_], self.layout_, self._public_name
         undefined, learner = self._undefined(), self._learner
 
         def convert(part: Any, first_row: int) -> Any:
             matrix = layout.matrix(part, owner, first_row)
             if learner and not learner.is_linear:
                 return learner.predict(matrix.astype(np.float64))
-            places = pd.RangeIndex(first_row, first_row + len(matrix))
+            places = range(first_row, first_row + len(matrix))
             names = part.index if isinstance(part, pd.DataFrame) else places
             return then(predicting.outputs(model, matrix, names, undefined))
 
@@ -118,8 +121,18 @@ class M5GPEstimator(Parameters, BaseEstimator, ABC):  # type: ignore[misc]
     def __sklearn_is_fitted__(self) -> bool:
         return "models_" in vars(self)
 
+    def _check_fitted(self) -> None:
+        if not self.__sklearn_is_fitted__():
+            from sklearn.utils.validation import check_is_fitted
+
+            check_is_fitted(self)  # for its own error
+
+    @property
+    def _public_name(self) -> str:
+        return f"M5GP{self._kind.title()}"
+
     def _check_has_formula(self) -> None:
-        check_is_fitted(self)
+        self._check_fitted()
         if self._learner and not self._learner.is_linear:
             raise MadgpError(
                 "a learner that is not linear gives no formula: use predict and learner_, "
@@ -135,37 +148,37 @@ class M5GPEstimator(Parameters, BaseEstimator, ABC):  # type: ignore[misc]
     @property
     def validation_score_(self) -> float:
         """The R², or accuracy, to expect on fresh rows. NaN for a model that `pick` chose."""
-        check_is_fitted(self)
+        self._check_fitted()
         return self._validation.score if self.chosen_ == self._validated else math.nan
 
     @property
     def relative_error_(self) -> float:
         """Likewise the typical relative error, if the loss is relative."""
-        check_is_fitted(self)
+        self._check_fitted()
         applies = self.chosen_ == self._validated and self.loss_ == "relative"
         return self._validation.relative_error if applies else math.nan
 
     @property
     def n_features_in_(self) -> int:
-        check_is_fitted(self)
+        self._check_fitted()
         return len(self.layout_.inputs)
 
     @property
     def feature_names_in_(self) -> Any:
-        check_is_fitted(self)
+        self._check_fitted()
         if not self.layout_.is_named:
             raise AttributeError("feature_names_in_ exists only after a fit on named columns")
         return np.array(self.layout_.inputs, dtype=object)
 
     @property
     def n_generations_(self) -> int:
-        check_is_fitted(self)
+        self._check_fitted()
         return self.progress_[-1].generation
 
     @property
     def history_(self) -> pd.DataFrame:
         """The search's best model, at the first and last generation for which it was the best."""
-        check_is_fitted(self)
+        self._check_fitted()
         return pd.DataFrame(self.progress_)
 
     @property
@@ -184,7 +197,7 @@ class M5GPEstimator(Parameters, BaseEstimator, ABC):  # type: ignore[misc]
 
     def pick(self, index: int) -> Self:
         """A copy that predicts with, and exports, another model of `front_`."""
-        check_is_fitted(self)
+        self._check_fitted()
         count = len(self.models_)
         if not isinstance(index, Integral) or not -count <= index < count:
             raise MadgpError(f"the front has no model {index!r}: choose from 0 to {count - 1}")
@@ -194,6 +207,8 @@ class M5GPEstimator(Parameters, BaseEstimator, ABC):  # type: ignore[misc]
 
     def print_front(self) -> None:
         """Show `front_` with whole formulas, in a terminal or a notebook."""
+        from madgp.estimators import display
+
         display.print_front(self.front_)
 
     def sympy(self) -> Any:
@@ -219,7 +234,7 @@ class M5GPEstimator(Parameters, BaseEstimator, ABC):  # type: ignore[misc]
 
     def save(self, path: PathLike) -> None:
         """Write the whole front as JSON, for `madgp.load`."""
-        check_is_fitted(self)
+        self._check_fitted()
         self._undefined()
         saving.save(self, path)
 
@@ -227,5 +242,5 @@ class M5GPEstimator(Parameters, BaseEstimator, ABC):  # type: ignore[misc]
         """A Matplotlib figure of the front, the progress and, given rows, the errors on them."""
         from madgp.estimators.plots import plot
 
-        check_is_fitted(self)
+        self._check_fitted()
         return plot(self, X, y, path)

@@ -3,7 +3,8 @@
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager
+from functools import cached_property, partial
 
 import pandas as pd
 from rich import box, progress
@@ -11,6 +12,7 @@ from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
+from madgp.numerics.compiling import COMPILING, watching_compiler
 from madgp.search.base import Progress
 from madgp.search.running import UNTIL_STOPPED, Report
 
@@ -22,29 +24,49 @@ def _status(now: Progress, planned: int) -> str:
     return f"generation {now.generation}{total}, size {now.size}, error {now.error:.3g}"
 
 
+class _Bar:
+    """One line on a terminal, from the first news on. It leaves no trace."""
+
+    def __init__(self, console: Console, stack: ExitStack) -> None:
+        self._console, self._stack = console, stack
+
+    @cached_property
+    def _progress(self) -> progress.Progress:
+        columns = progress.BarColumn(20), progress.TimeElapsedColumn(), "{task.description}"
+        bar = progress.Progress(
+            *columns, console=self._console, transient=True, redirect_stdout=False
+        )
+        bar.add_task("starting", total=None)
+        return self._stack.enter_context(bar)
+
+    def show(self, text: str, done: int = 0, total: int | None = None) -> None:
+        (task,) = self._progress.task_ids
+        self._progress.update(task, description=text, completed=done, total=total)
+
+
 @contextmanager
 def reporter(verbose: int) -> Iterator[Report | None]:
-    """A bar on a terminal, and elsewhere a line now and then. Both go to standard error."""
-    if not verbose:
-        yield None
-        return
+    """A bar on a terminal, and elsewhere a line now and then. Both go to standard error.
+
+    The bar shows compiling even unasked, since that wait would look like a hang.
+    """
     console, due = Console(stderr=True), 0.0
-    columns = progress.BarColumn(20), progress.TimeElapsedColumn(), "{task.description}"
-    bar = progress.Progress(*columns, console=console, transient=True, redirect_stdout=False)
-    task = bar.add_task("starting (the first run ever also compiles)", total=None)
 
     def report(now: Progress, planned: int) -> None:
         nonlocal due
         if console.is_terminal:
-            bar.update(
-                task, completed=now.generation, total=planned, description=_status(now, planned)
-            )
+            bar.show(_status(now, planned), now.generation, planned)
         elif time.monotonic() >= due or now.generation == planned:
             due = time.monotonic() + _LINE_SECONDS
             print(_status(now, planned), file=sys.stderr)
 
-    with bar if console.is_terminal else nullcontext():
-        yield report
+    with ExitStack() as stack:
+        bar = _Bar(console, stack)
+        if console.is_terminal:
+            stack.enter_context(watching_compiler(partial(bar.show, COMPILING)))
+            if verbose:
+                bar.show("starting")
+        yield report if verbose else None
 
 
 def print_front(front: pd.DataFrame, counts: pd.DataFrame | None = None) -> None:

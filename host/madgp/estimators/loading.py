@@ -1,6 +1,7 @@
 """Opens what `saving.py` wrote."""
 
 import json
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,11 +10,11 @@ import numpy as np
 from madgp.data.columns import KINDS, Layout
 from madgp.data.view import Conditioning
 from madgp.errors import MadgpError
-from madgp.estimators.base import M5GPEstimator
-from madgp.estimators.classifier import M5GPClassifier
-from madgp.estimators.regressor import M5GPRegressor
+from madgp.estimators.base import Estimator
+from madgp.estimators.classifier import Classifier
+from madgp.estimators.regressor import Regressor
 from madgp.estimators.saving import FORMAT, VERSION
-from madgp.estimators.transformer import M5GPTransformer
+from madgp.estimators.transformer import Transformer
 from madgp.files import PathLike
 from madgp.finishing.validation import Validation
 from madgp.formulas.primitives import has_recipes
@@ -24,9 +25,7 @@ from madgp.search.base import Progress
 from madgp_golden import sets
 from madgp_golden.recipe import PrimitiveSet
 
-_KINDS: dict[str, type[M5GPEstimator]] = {
-    estimator._kind: estimator for estimator in (M5GPRegressor, M5GPClassifier, M5GPTransformer)
-}
+Kinds = Sequence[type[Estimator]]
 
 
 def _primitives(document: Json, own: PrimitiveSet | None) -> str | PrimitiveSet:
@@ -41,9 +40,9 @@ def _primitives(document: Json, own: PrimitiveSet | None) -> str | PrimitiveSet:
     return own or name
 
 
-def _estimator(document: Json, primitives: PrimitiveSet | None) -> M5GPEstimator:
-    estimator = _KINDS[document["kind"]]()
-    known = estimator.get_params(deep=False)
+def _estimator(document: Json, primitives: PrimitiveSet | None, choices: Kinds) -> Estimator:
+    estimator = {each._kind: each for each in choices}[document["kind"]]()
+    known = estimator._parameters()
     estimator.set_params(**{k: v for k, v in document["parameters"].items() if k in known})
     categories = {name: texts(each) for name, each in document["categories"].items()}
     kinds = {name: KINDS[KINDS.index(kind)] for name, kind in document["kinds"].items()}
@@ -72,13 +71,16 @@ def _estimator(document: Json, primitives: PrimitiveSet | None) -> M5GPEstimator
     estimator.stopped_by_, estimator._is_loaded = document["stopped_by"], True
     estimator.loss_, estimator._validated = str(document["loss"]), int(document["validated"])
     estimator._validation = Validation(*np.array(document["validation"], np.float64).tolist())
-    if isinstance(estimator, M5GPClassifier):
+    if isinstance(estimator, Classifier):
         estimator.classes_ = classes
     return estimator
 
 
-def load(path: PathLike, *, primitives: PrimitiveSet | None = None) -> Any:
-    """The fitted estimator that `save` wrote. `primitives` is for a set of the user's own."""
+def read_estimator(
+    path: PathLike,
+    primitives: PrimitiveSet | None = None,
+    choices: Kinds = (Regressor, Classifier, Transformer),
+) -> Any:
     try:
         document = json.loads(Path(path).read_bytes())
         version = {FORMAT: document["version"]}[document["format"]]
@@ -86,7 +88,7 @@ def load(path: PathLike, *, primitives: PrimitiveSet | None = None) -> Any:
             raise MadgpError(f"{path} is a model of the later format {version}: upgrade madgp")
         if version == 1:
             document = model_from_version_1(document)
-        return _estimator(document, primitives)
+        return _estimator(document, primitives, choices)
     except MadgpError:
         raise
     except (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError):

@@ -4,13 +4,11 @@ import math
 import os
 from collections.abc import Collection, Iterable, Mapping
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from numbers import Integral, Real
 from typing import Any, Literal, Self
 
 import numpy as np
-from joblib import effective_n_jobs
-from sklearn.utils import check_random_state
 
 from madgp.backends import open_backend, using_backend
 from madgp.backends.base import Backend, Work
@@ -82,6 +80,14 @@ class Parameters:
         """M5GP as published, in its configuration 1 to 12."""
         return cls(search="paper", configuration=configuration, **parameters)
 
+    def set_params(self, **parameters: Any) -> Self:
+        """Scikit-learn's own, which checks the names, comes first in the public estimators."""
+        vars(self).update(parameters)
+        return self
+
+    def _parameters(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in sorted(field.name for field in fields(self))}
+
     def _open_search(
         self, rows: Rows, settings: Settings, backend: Backend, split: Split | None = None
     ) -> Search:
@@ -112,6 +118,8 @@ class Parameters:
         return PUBLISHED_OPERATORS if self.search == "paper" else DEFAULT_OPERATORS
 
     def _threads(self) -> int:
+        from joblib import effective_n_jobs
+
         return int(effective_n_jobs(self.n_jobs))
 
     def _open_cpu(self) -> Backend:
@@ -141,7 +149,7 @@ class Parameters:
 
     def _draw_seed(self) -> int:
         if self.random_state is None or isinstance(self.random_state, np.random.RandomState):
-            return int(check_random_state(self.random_state).randint(2**31 - 1))
+            return int((self.random_state or np.random).randint(2**31 - 1))
         return _whole("random_state", self.random_state, 0, MAX_SEED) or 0
 
     def _undefined(self) -> str:

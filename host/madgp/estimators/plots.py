@@ -5,8 +5,6 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from sklearn.base import is_classifier, is_regressor
-from sklearn.metrics import confusion_matrix
 
 from madgp.data.columns import as_frame
 from madgp.data.training import is_lazy
@@ -84,6 +82,8 @@ def _residuals(axes: Axes, estimator: Any, X: Any, y: Any) -> None:
 
 
 def _confusion(axes: Axes, estimator: Any, X: Any, y: Any) -> None:
+    from sklearn.metrics import confusion_matrix
+
     classes = estimator.classes_
     counts = confusion_matrix(y, estimator.predict(X), labels=classes)
     axes.imshow(counts, cmap="Blues", vmin=0, vmax=1.6 * counts.max())
@@ -98,12 +98,12 @@ def _confusion(axes: Axes, estimator: Any, X: Any, y: Any) -> None:
 def plot(estimator: Any, X: Any, y: Any, path: PathLike | None) -> Figure:
     if (X is None) != (y is None):
         raise MadgpError("to plot the errors on some rows, pass both X and y")
-    errors = _confusion if is_classifier(estimator) else _residuals
-    shows_errors = X is not None and (is_classifier(estimator) or is_regressor(estimator))
+    errors = _confusion if estimator._kind == "classifier" else _residuals
+    shows_errors = X is not None and (estimator._kind != "transformer")
     circuits = costs(estimator.models_)
     shows_circuits = not circuits.dropna().empty
     count = 2 + shows_errors + shows_circuits
-    shows_curves = shows_errors and is_regressor(estimator) and len(estimator.targets_) == 1
+    shows_curves = shows_errors and estimator._kind == "regressor" and len(estimator.targets_) == 1
     curves = len(drawn_inputs(estimator)) if shows_curves and not is_lazy(X) else 0
     rows = -(-(count + curves) // WIDEST)
     columns = -(-(count + curves) // rows)

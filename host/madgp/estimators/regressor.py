@@ -5,16 +5,14 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.base import RegressorMixin
-from sklearn.utils.validation import check_is_fitted
 
 from madgp.backends.base import Backend
-from madgp.data.columns import as_frame, unmasked
+from madgp.data.columns import as_frame
 from madgp.data.rows import Rows
 from madgp.data.sampling import Split
 from madgp.data.training import Data, by_parts, read_data
 from madgp.errors import MadgpError
-from madgp.estimators.base import M5GPEstimator
+from madgp.estimators.base import Estimator
 from madgp.estimators.knowledge import Known
 from madgp.numerics.arrays import Array
 from madgp.search.base import Search
@@ -22,20 +20,14 @@ from madgp.search.settings import Settings
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class M5GPRegressor(RegressorMixin, Known, M5GPEstimator):  # type: ignore[misc]
-    """Finds a short formula for a numeric target, or formulas with shared terms for several.
-
-    >>> model = M5GPRegressor(random_state=0).fit(X, y)
-    >>> model.sympy(), model.predict(X), model.front_
-    """
-
+class Regressor(Known, Estimator):
     _kind = "regressor"
     learner: Any = None
 
     @property
     def learner_(self) -> Any:
         """The outside learner's `terms` and fitted `estimator`, or None without one."""
-        check_is_fitted(self)
+        self._check_fitted()
         return self._learner
 
     def _open_search(
@@ -50,7 +42,7 @@ class M5GPRegressor(RegressorMixin, Known, M5GPEstimator):  # type: ignore[misc]
         return PaperSearch(rows, settings, backend, self.configuration, self.learner)
 
     def _read(self, X: Any, y: Any, sample_weight: Any) -> Data:
-        return read_data(X, y, sample_weight, type(self).__name__, classify=False, by=self.by)
+        return read_data(X, y, sample_weight, self._public_name, classify=False, by=self.by)
 
     @property
     def constants_(self) -> pd.DataFrame:
@@ -65,7 +57,7 @@ class M5GPRegressor(RegressorMixin, Known, M5GPEstimator):  # type: ignore[misc]
         """
         results = [self._apply(X, lambda outputs: outputs)]
         if return_std:
-            model, layout, owner = self.model_, self.layout_, type(self).__name__
+            model, layout, owner = self.model_, self.layout_, self._public_name
 
             def deviations(part: Any, first_row: int) -> Array:
                 return model.deviations(layout.matrix(part, owner, first_row))
@@ -73,12 +65,3 @@ class M5GPRegressor(RegressorMixin, Known, M5GPEstimator):  # type: ignore[misc]
             results.append(by_parts(as_frame(X), deviations, len(self.targets_), np.float64))
         results = [each[:, 0] if len(self.targets_) == 1 else each for each in results]
         return tuple(results) if return_std else results[0]
-
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The R² of `predict` on these rows."""
-        return float(super().score(X, unmasked(y), unmasked(sample_weight)))
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.target_tags.multi_output = True
-        return tags

@@ -21,7 +21,7 @@ VERSION = 2
 
 def _parameters(estimator: Any) -> Json:
     """Those that are plain values. A path would tell of the machine that ran the fit."""
-    given = estimator.get_params(deep=False) | {"checkpoint": None, "random_state": estimator.seed_}
+    given = estimator._parameters() | {"checkpoint": None, "random_state": estimator.seed_}
     if not isinstance(given["operators"], str | None):
         given["operators"] = " ".join(sorted(given["operators"]))
     if not isinstance(given["backend"], str) or given["backend"].startswith("fpga"):

@@ -5,12 +5,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.base import TransformerMixin
 
 from madgp.data.rows import MAX_TARGETS
 from madgp.data.training import Data, as_target, is_lazy, read_data
 from madgp.errors import MadgpError
-from madgp.estimators.base import M5GPEstimator
+from madgp.estimators.base import Estimator
 from madgp.estimators.parameters import check_choice
 from madgp.formulas.printing import as_text
 
@@ -29,18 +28,13 @@ def _holds_classes(y: Any) -> bool:
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class M5GPTransformer(TransformerMixin, M5GPEstimator):  # type: ignore[misc]
-    """Evolves features that serve a linear model of the target, for use in any other model.
-
-    If no evolved feature helps, the features are the columns that vary.
-    """
-
+class Transformer(Estimator):
     _kind = "transformer"
     task: str = "auto"
 
     def _read(self, X: Any, y: Any, sample_weight: Any) -> Data:
         check_choice("task", self.task, ["auto", "regress", "classify"])
-        owner = type(self).__name__
+        owner = self._public_name
         y = as_target(y, owner)
         if self.task == "auto" and is_lazy(y):
             raise MadgpError("for Dask data, say which it is: task='regress' or task='classify'")
@@ -63,8 +57,3 @@ class M5GPTransformer(TransformerMixin, M5GPEstimator):  # type: ignore[misc]
                 raise MadgpError("input_features is not equal to feature_names_in_")
             columns = columns if layout.categories else given
         return np.array([as_text(formula, columns) for formula in model.formulas], dtype=object)
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.target_tags.required = True
-        return tags

@@ -7,9 +7,10 @@ printed, saved and exported, and what `predict` computes.
 from __future__ import annotations
 
 import math
+import operator
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import reduce
-from typing import NamedTuple
+from functools import partial, reduce
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -126,36 +127,75 @@ def negated(node: Node) -> Node | None:
     return -node if isinstance(node, float) and math.copysign(1, node) < 0 else None
 
 
-def values(nodes: Sequence[Node], X: Array) -> Array:
-    """Rows × nodes, by IEEE arithmetic: NaN or infinite where a node has no real value."""
-    known: dict[Node, Array] = {}
+class Plan:
+    """Formulas as a list of distinct NumPy operations, for evaluating them again and again."""
 
-    def compute(node: Node) -> Array:
+    def __init__(self, nodes: Sequence[Node]) -> None:
+        self._known: dict[Node, int] = {}
+        self._slots: list[Any] = []  # each number, and room for each column and result
+        self._columns: list[tuple[int, int]] = []
+        self._steps: list[tuple[int, Callable[..., Any], int, int | None]] = []
+        self._outputs = list(map(self._enter, nodes))
+
+    def _slot(self, content: float | None = None) -> int:
+        self._slots.append(None if content is None else np.float64(content))
+        return len(self._slots) - 1
+
+    def _step(self, function: Callable[..., Any], a: int, b: int | None = None) -> int:
+        self._steps.append((slot := self._slot(), function, a, b))
+        return slot
+
+    def _raised(self, base: int, power: float) -> int:
+        if power in (1, 2):
+            return base if power == 1 else self._step(operator.mul, base, base)
+        if power == 0.5:
+            return self._step(np.sqrt, base)
+        return self._step(np.power, base, self._slot(power))
+
+    def _enter(self, node: Node) -> int:
+        if (slot := self._known.get(node)) is not None:
+            return slot
         match node:
-            case Column(position, shift):
-                return X[:, position] - shift
+            case Column(position, shift) if shift:
+                slot = self._step(operator.sub, self._enter(Column(position)), self._slot(shift))
+            case Column(position):
+                self._columns.append((slot := self._slot(), position))
             case Sum(parts):
-                return reduce(np.add, map(value, parts))
+                slot = reduce(partial(self._step, operator.add), map(self._enter, parts))
             case Product(coefficient, factors):
-                result = np.full(len(X), coefficient)
+                slot = self._slot(coefficient)
                 for base, power in factors:
-                    factor = value(base) if abs(power) == 1 else value(base) ** abs(power)
-                    (np.multiply if power > 0 else np.divide)(result, factor, out=result)
-                return result
+                    factor = self._raised(self._enter(base), abs(power))
+                    slot = self._step(operator.mul if power > 0 else operator.truediv, slot, factor)
             case Function(name, args):
-                return OPERATORS[name].function(*map(value, args))
-        return np.full(len(X), node)
+                slot = self._step(OPERATORS[name].function, *map(self._enter, args))
+            case _:
+                slot = self._slot(node)
+        self._known[node] = slot
+        return slot
 
-    def value(node: Node) -> Array:
-        found = known.get(node)
-        return known.setdefault(node, compute(node)) if found is None else found
+    @np.errstate(all="ignore")
+    def outputs(self, columns: Sequence[Any] | Array) -> list[Any]:
+        """From arrays, or from NumPy's scalars, on which arithmetic is ten times as quick."""
+        slots = self._slots.copy()
+        for slot, position in self._columns:
+            slots[slot] = columns[position]
+        for slot, function, a, b in self._steps:
+            slots[slot] = function(slots[a]) if b is None else function(slots[a], slots[b])
+        return [slots[slot] for slot in self._outputs]
 
-    result = np.empty((len(X), len(nodes)))
-    with np.errstate(all="ignore"):
-        for k, node in enumerate(nodes):
-            result[:, k] = value(node)
-    known.clear()  # the closures form a cycle, which would hold the columns until a collection
-    return result
+    def values(self, X: Array) -> Array:
+        """Rows × nodes, by IEEE arithmetic: NaN or infinite where a node has no real value."""
+        if len(X) == 1:
+            return np.array([self.outputs(X[0])], np.float64)
+        result = np.empty((len(X), len(self._outputs)))
+        for k, column in enumerate(self.outputs(X.T)):
+            result[:, k] = column
+        return result
+
+
+def values(nodes: Sequence[Node], X: Array) -> Array:
+    return Plan(nodes).values(X)
 
 
 def undefined_part(nodes: tuple[Node, ...], row: Array) -> Node | None:

@@ -57,6 +57,10 @@ class Operator:
         return BY_LABEL[self.name]
 
 
+def _safe_log(a: Array) -> Array:
+    return np.where(a > 0, np.log(a), a)
+
+
 # Each pass of θ + sin(atan a − θ) cubes the error, which this start keeps below 0.006.
 _ROUGH_ANGLE = "(2.6845*aq(a, a)/(1.7145 + aq(1, a)))"
 
@@ -148,12 +152,12 @@ _TABLE = (
     ),
     # These only spell out the primitives' rules for special values. No search draws them.
     Operator(
-        "safe_log", lambda a: np.log(a, out=a.copy(), where=a > 0), ("",), program="log(a)",
+        "safe_log", _safe_log, ("",), program="log(a)",
         python="np.where({0} > 0, np.log({0}), {0})", c="{0} > 0 ? log({0}) : {0}",
         sympy="Piecewise((log({0}), {0} > 0), ({0}, True))",
     ),
     Operator(
-        "safe_div", lambda a, b: np.divide(a, b, out=np.ones_like(a), where=b != 0), ("", ""),
+        "safe_div", lambda a, b: np.where(b != 0, a / b, 1.0), ("", ""),
         program="a/b",
         python="np.where({1} == 0, 1.0, np.divide({0}, {1}))", c="{1} == 0 ? 1.0 : {0} / {1}",
         sympy="Piecewise((({0})/({1}), Ne({1}, 0)), (1, True))",

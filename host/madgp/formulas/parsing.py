@@ -7,10 +7,8 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from typing import TypeGuard
 
-import numpy as np
-
 from madgp.errors import MadgpError, listed
-from madgp.formulas.nodes import Column, Function, Node, call, map_columns, raised, values
+from madgp.formulas.nodes import Column, Function, Node, Plan, call, map_columns, raised
 from madgp.formulas.operators import INDEX, OPERATORS, Operator
 
 MAX_CHARACTERS = 100_000
@@ -121,10 +119,10 @@ def _defined(name: str) -> Operator:
     if not match:
         raise KeyError(name)
     operands = match[1].split(", ")
-    body = parse(match[2], operands)
+    plan = Plan([parse(match[2], operands)])
     return Operator(
         name,
-        lambda *args: values([body], np.column_stack(args))[:, 0],
+        lambda *args: plan.outputs(args)[0],
         ("",) * len(operands),
         program=match[2],
         cost=DEFINED_COST,

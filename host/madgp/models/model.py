@@ -111,6 +111,8 @@ class Model(Finished):
 
     def values(self, X: NDArray[Any]) -> Array:
         """Rows × outputs: NaN or infinite where the formula is."""
+        if 0 < len(X) <= _STRIP_ROWS:
+            return self._compute(X.astype(np.float64, copy=False))
         result = np.empty((len(X), len(self.defaults)))
         for start in range(0, len(X), _STRIP_ROWS):
             rows = X[start : start + _STRIP_ROWS].astype(np.float64)
@@ -123,11 +125,19 @@ class Model(Finished):
         stand_ins = np.where(np.isfinite(inside), inside, self.defaults)
         return np.where(np.isfinite(values), values, stand_ins)
 
+    @cached_property
+    def _plan(self) -> nodes.Plan:
+        return nodes.Plan(self.formulas)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A plan holds functions that cannot be pickled."""
+        return {name: value for name, value in vars(self).items() if name != "_plan"}
+
     def _compute(self, X: Array) -> Array:
         if self.context.deploy == "same":
             values = self.core.columns(X, self.context.primitives).T
         else:
-            values = nodes.values(self.formulas, X)
+            values = self._plan.values(X)
         if self.discriminant is None:
             return values
         scores = self.discriminant.scores(values)

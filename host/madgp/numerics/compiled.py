@@ -3,27 +3,22 @@
 A `shared` function allocates nothing, does not recurse, and computes with float64 sums, products,
 quotients and square roots only, in a fixed order. That makes its result the same on every device.
 A *stage* is a shared function whose first argument is an index; an `Engine` runs it for each one.
+Numba is imported only when machine code is needed, which it is not for a saved model's formula.
 """
 
 import hashlib
-import os
 import re
 import sys
+import threading
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from functools import cache
 from itertools import count
 from pathlib import Path
 from types import ModuleType
 from typing import Any, TypeVar, cast
 
-import numba
 import numpy as np
-from numba.core import caching
-from numba.core.ccallback import CFunc
-from numba.extending import register_jitable
-from numba.misc.appdirs import user_cache_dir
 
 from madgp_golden import moments, program
 
@@ -34,8 +29,8 @@ Record = Any
 
 INT, FLOAT = np.int64, np.float64
 
-# Without reference counts, passing an array costs nothing. Dividing by zero must not raise.
-OPTIONS = {"_nrt": False, "error_model": "numpy"}
+_UNREGISTERED: list[Callable[..., Any]] = []
+_REGISTERING = threading.Lock()
 _NAMESAKES: dict[tuple[str, str], "count[int]"] = defaultdict(count)
 
 
@@ -48,7 +43,7 @@ def shared(function: Function) -> Function:
     """Let compiled code call `function`. Called from Python, it stays plain Python."""
     if "<" in function.__qualname__:  # machine code tells lambdas and closures apart only by name
         function.__qualname__ += f"_{next(_NAMESAKES[function.__module__, function.__qualname__])}"
-    register_jitable(**OPTIONS)(function)
+    _UNREGISTERED.append(function)
     return function
 
 
@@ -95,52 +90,15 @@ def name_for_cache(function: Function, source: Callable[..., Any], variant: str 
     return function
 
 
-class _Places(caching.CompileResultCacheImpl):  # type: ignore[misc]
-    # For a user without a home, Numba would make a folder named ~ in the current one.
-    _locator_classes = tuple(
-        locator
-        for locator in caching.CompileResultCacheImpl._locator_classes
-        if "UserWide" not in locator.__name__ or os.path.isabs(user_cache_dir())
-    )
-
-
-class _Cache(caching.FunctionCache):  # type: ignore[misc]
-    """A full disk or an unreadable file costs only a compilation."""
-
-    _impl_class = _Places
-
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        with suppress(OSError):
-            return super().load_overload(signature, context)
-        return None
-
-    def save_overload(self, signature: Any, compiled: Any) -> None:
-        with suppress(OSError):
-            super().save_overload(signature, compiled)
-
-
-def _cache_for(function: Callable[..., Any]) -> Any:
-    """Never in a shared folder such as /tmp: whoever can write a cache chooses what code runs."""
-    try:
-        return _Cache(function)
-    except RuntimeError:  # none of Numba's folders can be written
-        return caching.NullCache()
-
-
 def jit(function: Function) -> Function:
     """Cached machine code, for a function that `name_for_cache` has named."""
-    dispatcher = numba.njit(nogil=True, **OPTIONS)(function)
-    dispatcher._cache = _cache_for(function)
-    compiled: Function = dispatcher
-    return compiled
+    from madgp.numerics import machine_code
 
-
-def c_function(function: Callable[..., Any], signature: Any) -> Any:
-    """Like `numba.cfunc` with `cache=True`, but it also works where no cache can be written."""
-    compiled: Any = CFunc(function, (signature.args, signature.return_type), {}, {})
-    compiled._cache = _cache_for(function)
-    compiled.compile()
-    return compiled
+    with _REGISTERING:
+        while _UNREGISTERED:
+            machine_code.register(_UNREGISTERED.pop())
+    function.__qualname__ += source_stamp(machine_code.__name__)[:4]
+    return cast(Function, machine_code.python_function(function))
 
 
 @cache

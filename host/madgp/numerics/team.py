@@ -8,15 +8,11 @@ The bodies here are the CPU's, and `backends/cuda/warp.py` has the GPU's.
 """
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
-from numba import types
-from numba.core import cgutils
-from numba.extending import intrinsic, overload
 from numpy.typing import NDArray
 
-from madgp.numerics.compiled import OPTIONS, Function, shared
+from madgp.numerics.compiled import Function, shared
 
 
 def teamwork(stage: Function) -> Function:
@@ -48,21 +44,17 @@ def least(value: float, place: int) -> tuple[float, int]:
     return value, place
 
 
-def _atomic(operation: str, function: Callable[..., int]) -> None:
-    @intrinsic  # type: ignore[untyped-decorator]
-    def update(_: Any, array: Any, index: Any, value: Any) -> Any:
-        def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-            start = context.make_array(array)(context, builder, args[0]).data
-            at = cgutils.gep(builder, start, args[1])
-            return builder.atomic_rmw(operation, at, args[2], "monotonic")
+def _atomic(operation: str) -> Callable[[Function], Function]:
+    """In machine code, LLVM's operation of that name takes the body's place."""
 
-        return types.int64(array, types.int64, types.int64), emit
+    def mark(function: Function) -> Function:
+        vars(function)["atomic_operation"] = operation
+        return shared(function)
 
-    @overload(function, jit_options=OPTIONS, strict=False)  # type: ignore[untyped-decorator]
-    def compiled(array: Any, index: Any, value: Any) -> Any:
-        return lambda array, index, value: update(array, index, value)
+    return mark
 
 
+@_atomic("add")
 def atomic_add(array: NDArray[np.int64], index: int, value: int) -> int:
     """Jobs that run at once may share an entry. Returns what it held."""
     old = int(array[index])
@@ -70,11 +62,8 @@ def atomic_add(array: NDArray[np.int64], index: int, value: int) -> int:
     return old
 
 
+@_atomic("max")
 def atomic_max(array: NDArray[np.int64], index: int, value: int) -> int:
     old = int(array[index])
     array[index] = max(old, value)
     return old
-
-
-_atomic("add", atomic_add)
-_atomic("max", atomic_max)

@@ -15,7 +15,8 @@ from madgp.backends.cpu.passes import VectorLowering
 from madgp.backends.cpu.vectors import WORDS, load, store, vector_loop
 from madgp.backends.lowering import Value, lower_exact, needs_flushes, primitives_key
 from madgp.formulas.primitives import Primitives
-from madgp.numerics.compiled import c_function, name_for_cache
+from madgp.numerics.compiled import name_for_cache
+from madgp.numerics.machine_code import c_function
 from madgp_golden.operators import Op
 from madgp_golden.recipe import PrimitiveSet
 

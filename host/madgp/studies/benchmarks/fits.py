@@ -11,7 +11,7 @@ import numpy as np
 from sklearn.base import is_classifier
 from sklearn.metrics import r2_score
 
-from madgp.estimators.base import M5GPEstimator
+from madgp.estimators.base import Estimator
 from madgp.numerics.arrays import Array
 from madgp.studies.benchmarks.runs import Run
 
@@ -56,9 +56,9 @@ def energy_meter() -> Callable[[], float]:
 
 def _warm_up(model: Any) -> None:
     """Have the code of one of madgp's estimators compiled and loaded, by a tiny fit."""
-    if not isinstance(model, M5GPEstimator):
+    if not isinstance(model, Estimator):
         return
-    settings = model.get_params() | {"generations": 3, "random_state": 0, "checkpoint": None}
+    settings = model._parameters() | {"generations": 3, "random_state": 0, "checkpoint": None}
     if (key := f"{type(model)} {settings}") not in _warmed:
         _warmed.add(key)
         small = type(model)(**settings)

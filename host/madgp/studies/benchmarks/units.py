@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from madgp.estimators.regressor import M5GPRegressor
+from madgp.estimators.scikit import M5GPRegressor
 from madgp.studies.benchmarks.laws import parse_law, size, values
 from madgp.studies.benchmarks.runs import Run, Task, code_stamp
 
