@@ -47,6 +47,25 @@ def test_a_row_without_a_value_is_nan_unless_it_is_clamped(madgp):
     assert "unknown undefined 'zero'" in madgp("predict model.json new.csv --undefined zero")[0]
 
 
+@pytest.mark.parametrize("batch_bytes", [7, 100, 2**20])
+def test_a_file_is_predicted_as_a_whole_whatever_its_batches(madgp, monkeypatch, batch_bytes):
+    write("data.csv", ("x", "y"), *((x, np.log(x)) for x in np.linspace(1, 9, 100)))
+    madgp(FIT)
+    monkeypatch.setattr("madgp.data.tables.delimited.BATCH_BYTES", batch_bytes)
+    monkeypatch.setattr("madgp.data.tables.delimited.COLUMN_BYTES", 0)
+    lines = [("x", "note"), *[(1, "a"), (-1, "b"), ("", "c")] * 20]
+    write("new.csv", *lines)
+    failure, out, err = madgp("predict model.json new.csv --drop-missing")
+    assert not failure
+    assert out == "row,y\n" + "".join(f"{k},0.0\n{k + 1},NaN\n" for k in range(2, 62, 3))
+    dropped, undefined = err.splitlines()
+    assert "dropped 20 of 60 rows" in dropped and "row 3 (the first of 20 such rows)" in undefined
+
+    write("new.csv", *lines, ("inf", "d"), ("1O", "e"))
+    failure, out, _ = madgp("predict model.json new.csv --drop-missing")
+    assert "infinity in row 62" in failure and not out
+
+
 def test_a_classifier_warns_once_with_its_probabilities(madgp):
     write("data.csv", ("x", "y"), *classes(["low", "high"]))
     write("new.csv", ["x"], [1.7e308])

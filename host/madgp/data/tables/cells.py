@@ -1,144 +1,83 @@
-"""Reads text cells as numbers, dates and truth values. A cell that is none of them stays text."""
+"""A column's cells as an Arrow array, in which a missing one is null."""
 
-from collections.abc import Mapping
+import unicodedata
+from collections.abc import Callable
+from datetime import datetime, timedelta
+from typing import Any, TypeAlias
 
-import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from madgp.data.columns import MAX_CATEGORIES
-from madgp.errors import MadgpError
+Cells: TypeAlias = Any
 
 MISSING = ["", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null"]
 MISSING_NUMBER = ["-", "--", "–", "—", "?", ".", "None", "none", "na", "NAN", "\\N"]
-_TRUTH = {"true": True, "false": False}
-_ISO_DATE = r"\d{4}([-/])\d\d[-/]\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)? ?(Z|[-+]\d\d:?\d\d)?)?"
-_DURATION = r"-?\d+ days?(,? \+?\d\d?:\d\d:\d\d(\.\d+)?)?"  # as pandas and Python write one
-_CURRENCY = "^(-?)[$€£¥] ?| ?[$€£¥]$"
-_SPACES = "[\u00a0\u202f\u2009]"
-_OTHER_MARK = {".": ",", ",": "."}
+_STRING = pa.string()
+_SPACES = dict.fromkeys("\u00a0\u202f\u2009", " ")
 
 
-def _number_pattern(decimal: str) -> str:
-    whole = rf"\d+|[1-9]\d{{0,2}}(?:[{_OTHER_MARK[decimal]} '’]\d{{3}})+"
-    mantissa = rf"(?:{whole})(?:[{decimal}]\d*)?|[{decimal}]\d+"
-    return rf"[-+]?(?:(?:{mantissa})(?:[eE][-+]?\d+)?|[iI]nf(?:inity)?) ?%?"
+def is_text(cells: Cells) -> bool:
+    return bool(cells.type == _STRING)
 
 
-def is_text(column: pd.Series) -> bool:
-    return bool(column.dtype == object or isinstance(column.dtype, pd.StringDtype))
+def stored_bytes(cells: Cells) -> bytes:
+    """Far quicker to search than cell by cell. They may include those of cells now gone."""
+    return bytes(cells.buffers()[2] or b"")
 
 
-def text_cells(column: pd.Series) -> pd.Series:
-    """The cells that hold text, trimmed. A spreadsheet's column may hold other things as well."""
-    if column.dtype == object:
-        column = column[[isinstance(cell, str) for cell in column]]
-    cells = column.dropna().astype("string").str.normalize("NFC")
-    return cells.str.replace(_SPACES, " ", regex=True).str.strip()
+def replaced(cells: Cells, parts: dict[str, str]) -> Cells:
+    stored = stored_bytes(cells)
+    for old, new in parts.items():
+        if all(byte in stored for byte in old.encode()):
+            cells = pc.replace_substring(cells, old, new)
+    return cells
 
 
-def _bare(cells: pd.Series) -> pd.Series:
-    signed = cells.str.replace("−", "-").str.replace(r"^\((.+)\)$", r"-\1", regex=True)
-    return signed.str.replace(_CURRENCY, r"\1", regex=True)
+def trimmed(cells: Cells) -> Cells:
+    return pc.utf8_trim_whitespace(replaced(cells, _SPACES))
 
 
-def numeric_cells(cells: pd.Series) -> pd.Series:
-    """Those that spell a number, with either decimal mark."""
-    either = "|".join(map(_number_pattern, _OTHER_MARK))
-    return cells[_bare(cells).str.fullmatch(f"(?:{either})")]
+def matching(cells: Cells, pattern: str) -> Cells:
+    return pc.match_substring_regex(cells, f"^(?:{pattern})$").fill_null(False)
 
 
-def word_cells(column: pd.Series) -> pd.Series:
-    """Those that spell neither a number, a date, a duration nor a missing value."""
-    cells = text_cells(column)
-    words = cells[~cells.isin(MISSING + MISSING_NUMBER)].drop(numeric_cells(cells).index)
-    return words[~words.str.fullmatch(f"(?:{_ISO_DATE}|{_DURATION})")]
+def without(cells: Cells, words: list[str]) -> Cells:
+    return pc.if_else(pc.is_in(cells, pa.array(words)), None, cells)
 
 
-def _decimal_mark(columns: Mapping[str, pd.Series], usual: str | None) -> str:
-    """The mark that the cells prove. `usual` is the one, if any, that the file's kind implies."""
-    proofs: dict[str, tuple[str, pd.Series]] = {}
-    doubts: dict[str, tuple[str, pd.Series]] = {}
-    for name, cells in columns.items():
-        marked = _bare(cells[cells.str.contains("[.,]")])
-        fits = {mark: marked.str.fullmatch(_number_pattern(mark)) for mark in _OTHER_MARK}
-        for mark, other in _OTHER_MARK.items():
-            for found, which in (
-                (proofs, fits[mark] & ~fits[other]),
-                (doubts, fits[mark] & fits[other] & marked.str.contains(mark, regex=False)),
-            ):
-                if which.any():
-                    found.setdefault(mark, (name, cells[which.index[which]]))
-
-    def example(name: str, cells: pd.Series) -> str:
-        return f"{cells.iloc[0]!r} (column {name!r}, row {cells.index[0]})"
-
-    if len(proofs) == 2:
-        raise MadgpError(
-            f"the numbers mix decimal points, as in {example(*proofs['.'])}, and decimal commas, "
-            f"as in {example(*proofs[','])}: use one of the two"
-        )
-    unsettled = [doubt for mark, doubt in doubts.items() if mark != usual]
-    if unsettled and not proofs:
-        raise MadgpError(
-            f"the mark in {example(*unsettled[0])} may set off either decimals or thousands: say "
-            "which mark sets off decimals, with --decimal . or --decimal ,"
-        )
-    return next(iter(proofs), usual or ".")
+def _mapped(cells: Cells, spell: Callable[[Any], str]) -> Cells:
+    distinct = pc.unique(cells).drop_null()
+    spellings = pa.array(map(spell, distinct.to_pylist()), pa.string())
+    return spellings.take(pc.index_in(cells, distinct))
 
 
-def _typed(column: pd.Series, cells: pd.Series, decimal: str) -> pd.Series:
-    others = column.drop(cells.index).dropna()
-    cells = cells[~cells.isin(MISSING)]
-    bare = _bare(cells)
-    numeric = bare[bare.str.fullmatch(_number_pattern(decimal))]
-    digits = numeric.str.replace(f"[{_OTHER_MARK[decimal]} '’%]", "", regex=True)
-    digits = digits.str.replace(",", ".")
-    values = pd.Series(digits.to_numpy(object).astype(np.float64), digits.index)
-    shares = numeric.str.endswith("%").to_numpy(bool)
-    # Printing drops the division's rounding error, so that 12.3% is the number 0.123.
-    values[shares] = [float(f"{value / 100:.15g}") for value in values[shares]]
-    words = cells.drop(numeric.index)
-    if len(values) or len(others):
-        words = words[~words.isin(MISSING_NUMBER)]
-    elif words.str.lower().isin(_TRUTH).all():
-        return words.str.lower().map(_TRUTH).astype("boolean").reindex(column.index)
-    elif words.str.fullmatch(_ISO_DATE).all():
-        dates = pd.to_datetime(words, format="ISO8601", utc=True, errors="coerce")
-        if dates.notna().all():
-            return dates.reindex(column.index)
-    elif words.str.fullmatch(_DURATION).all():
-        durations = pd.to_timedelta(words, errors="coerce")
-        if durations.notna().all():
-            return durations.reindex(column.index)
-    check_spelling(column.name, words)
-    if words.empty and others.empty:
-        return values.reindex(column.index)
-    parts = [part.astype(object) for part in (others, values, words) if len(part)]
-    whole = pd.concat(parts)
-    is_truth = pd.api.types.infer_dtype(whole) == "boolean"
-    return (whole.astype("boolean") if is_truth else whole.infer_objects()).reindex(column.index)
+def composed(cells: Cells) -> Cells:
+    """With each accent in one spelling."""
+    if stored_bytes(cells).isascii():
+        return cells
+    return _mapped(cells, lambda cell: unicodedata.normalize("NFC", cell))
 
 
-def check_spelling(name: str, words: pd.Series) -> None:
-    """North and north may be one category or two, and a guess would go unseen."""
-    firsts = words.drop_duplicates()
-    keys = firsts.str.normalize("NFKC").str.casefold().str.replace(r"\s+|\.$", "", regex=True)
-    # Short codes, such as the genotypes Aa and AA, do differ by case alone.
-    if (
-        len(firsts) <= 2 * MAX_CATEGORIES
-        and (twins := keys.duplicated() & (keys.str.len() > 2)).any()
-    ):
-        row = twins.idxmax()
-        raise MadgpError(
-            f"column {name!r} has {firsts[keys == keys[row]].iloc[0]!r}, but {firsts[row]!r} in "
-            f"row {row}: spell them alike, or if they differ, tell them apart by more than case"
-        )
+def spelling(cell: object) -> str:
+    """A workbook or a Parquet file stores numbers and dates without one."""
+    if isinstance(cell, float):
+        return repr(cell).removesuffix(".0") if cell == cell else ""
+    if isinstance(cell, timedelta):
+        return str(pd.Timedelta(cell))
+    return str(cell).removesuffix(" 00:00:00") if isinstance(cell, datetime) else str(cell)
 
 
-def typed(table: pd.DataFrame, decimal: str | None, usual: str | None) -> pd.DataFrame:
-    texts = {name: text_cells(column) for name, column in table.items() if is_text(column)}
-    mark = decimal or _decimal_mark(texts, usual)
-    table = table.copy(deep=False)
-    for name, cells in texts.items():
-        table[name] = _typed(table[name], cells, mark)
-    return table
+def spelt(cells: Cells) -> Cells:
+    """Each cell as text. Only an empty one is missing."""
+    if pa.types.is_dictionary(cells.type):
+        cells = cells.dictionary_decode()
+    if pa.types.is_nested(cells.type):  # which Arrow cannot compare
+        cells = pa.array(map(str, cells), pa.string())
+    return without(composed(trimmed(cells if is_text(cells) else _mapped(cells, spelling))), [""])
+
+
+def is_blank(cells: Cells, is_verbatim: bool) -> Any:
+    if is_text(cells):
+        cells = without(trimmed(cells), [""] if is_verbatim else MISSING)
+    return cells.is_null(nan_is_null=True).to_numpy(zero_copy_only=False)

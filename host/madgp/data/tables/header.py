@@ -6,6 +6,7 @@ from contextlib import suppress
 
 from madgp.errors import MadgpError, listed
 
+HEAD_ROWS = 50  # within which the header must stand
 Row = Sequence[str]
 
 
@@ -50,9 +51,10 @@ def rank_header(rows: Sequence[Row], wanted: Iterable[str]) -> tuple[tuple[int, 
     filled = [sum(map(bool, map(str.strip, row))) for row in rows]
     usual = sorted(filled)[len(filled) * 3 // 4] if rows else 0
 
-    def likeness(place: int) -> tuple[int, ...]:
-        cells = rows[place]
-        named = len(keys & set(map(_key, cells)))
-        return named, min(filled[place], usual - 1), sum(map(_is_word, cells))
-
-    return max(((likeness(k), k) for k in range(len(rows))), key=lambda x: x[0], default=((), 0))
+    likeness = [
+        (len(keys.intersection(_key("\0".join(row)).split("\0"))), min(count, usual - 1))
+        for row, count in zip(rows, filled, strict=True)
+    ]
+    best = max(likeness, default=())
+    words = {k: sum(map(_is_word, rows[k])) for k, found in enumerate(likeness) if found == best}
+    return max((((*best, n), k) for k, n in words.items()), key=lambda x: x[0], default=((), 0))
