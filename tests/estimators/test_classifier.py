@@ -46,10 +46,10 @@ def test_the_discriminant_is_that_of_normal_distributions(own_share):
         ]
     )
     probabilities = densities / densities.sum(axis=1, keepdims=True)
-    fitted = fit_gaussians(
-        np.array([group.T @ group for group in with_ones]), Covariance(own_share)
+    (fitted,) = fit_gaussians(
+        np.array([group.T @ group for group in with_ones]), [Covariance(own_share)]
     )
-    wrong, squares = judge(fitted, rows, labels)
+    wrong, squares = judge(fitted, rows.T, labels)
     assert (wrong == (probabilities.argmax(axis=1) != labels)).all()
     np.testing.assert_allclose(
         squares, ((probabilities - np.eye(3)[labels]) ** 2).sum(1), atol=1e-3

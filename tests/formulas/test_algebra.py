@@ -6,7 +6,16 @@ import numpy as np
 import pytest
 
 from madgp.formulas.algebra import simplify
-from madgp.formulas.nodes import Column, Function, call, columns_of, map_numbers, values, walk
+from madgp.formulas.nodes import (
+    Column,
+    Function,
+    call,
+    columns_of,
+    map_numbers,
+    raised,
+    values,
+    walk,
+)
 from madgp.formulas.operators import INDEX, OPERATORS
 from madgp.formulas.parsing import parse
 from madgp.formulas.printing import as_text
@@ -107,3 +116,14 @@ def test_a_tape_gives_values_and_derivatives():
             tape.numbers[step] -= 1e-8
             error = np.abs(difference - slope) / (1 + np.abs(slope) + np.abs(own))
             assert np.median(error) < 1e-4, as_text(formula, NAMES)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_row_alone_has_the_bits_that_it_has_in_a_table(random_term, seed):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(0, 3, (40, 3)) * rng.choice([0, 1, 1e200], (40, 3), p=[0.05, 0.9, 0.05])
+    terms = [random_term(rng, 4) for _ in range(30)]
+    terms += [raised(terms[k], p, 1.5) for k, p in enumerate((2.0, 0.5, -1.0, 3.0, -0.37, 1.5))]
+    terms += [call(name, *terms[: operator.arity]) for name, operator in OPERATORS.items()]
+    alone = np.vstack([values(terms, row[None]) for row in X])
+    np.testing.assert_array_equal(alone, values(terms, X))

@@ -1,5 +1,9 @@
 """The portable functions, the random numbers and least squares."""
 
+import os
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 
@@ -49,3 +53,18 @@ def test_least_squares(rows):
     A, b = (columns[:3] * np.sqrt(weights)).T, columns[3] * np.sqrt(weights)
     products = group_products(columns, weights)
     np.testing.assert_allclose(regressed(all_groups(products), 3)[:3, 3], np.linalg.lstsq(A, b)[0])
+
+
+def test_compiling_is_announced_and_loading_from_the_cache_is_not(tmp_path):
+    code = (
+        "import gc, numpy\n"
+        "from madgp.numerics import compiling, portable\n"
+        "with compiling.watching_compiler(lambda done, known: print(done, end=' ')):\n"
+        "    print(portable.exps(numpy.zeros(1)), gc.isenabled())"
+    )
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    first, second = (
+        subprocess.check_output([sys.executable, "-c", code], env=environment, text=True)
+        for _ in range(2)
+    )
+    assert (first, second) == ("1 2 3 4 5 [1.] True\n", "[1.] True\n")

@@ -3,6 +3,7 @@
 import math
 import sys
 import time
+from functools import cache
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -52,9 +53,10 @@ def _check_outputs(out: Path | None, plot: Path | None, checkpoint: Path | None)
         check_path(plot)
 
 
-def _note_compiling(done: int, _: int) -> None:
-    """A terminal has a bar instead."""
-    if done == 1 and not sys.stderr.isatty():
+@cache
+def _note_compiling() -> None:
+    """Once. A terminal has a bar instead."""
+    if not sys.stderr.isatty():
         print(COMPILING, file=sys.stderr)
 
 
@@ -251,7 +253,7 @@ def fit(
 
     started = time.perf_counter()
     try:
-        with watching_compiler(_note_compiling):
+        with watching_compiler(lambda *_: _note_compiling()):
             estimator.fit(X, y, weights)
     finally:
         if hasattr(estimator, "models_"):  # as it has even if its checkpoint was not written

@@ -64,12 +64,13 @@ class View:
     used: NDArray[np.int64]  # the columns that vary and repeat no other
     target_units: Array  # 1, or a power of two that keeps a target's square in range
     weight_unit: float
+    class_scores: Array | None = None  # classes × targets, which then stand for the 0/1 columns
 
     def __call__(self, block: Block) -> Block:
         X, Y, weights = block
         return Block(
             np.ascontiguousarray(self.conditioning.apply(X)[:, self.used]),
-            Y / self.target_units,
+            Y / self.target_units if self.class_scores is None else self.class_scores[Y.argmax(1)],
             None if weights is None else weights / self.weight_unit,
         )
 

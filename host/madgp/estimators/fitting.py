@@ -64,7 +64,9 @@ class Fit:
         if self._has_classes:
             if parameters.loss not in ("auto", "squared"):
                 raise MadgpError(f"the {parameters.loss} loss is for quantities, not for classes")
-            self._settings = replace(self._settings, loss="squared")
+            self._settings = replace(
+                self._settings, loss="squared", has_classes=parameters.search != "paper"
+            )
         self._known = parameters._known()
         functions = read_functions(parameters.functions)
         knowledge = read_knowledge(self._known, functions, data.layout, data.targets)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -30,6 +31,7 @@ NODE_PRICE = 3.0
 SEARCH_NODES = 20  # charged for having searched at all
 ERROR_FLOOR = 0.2  # of chance; classes that are nearly apart can be fitted to no error by noise
 READING_PRICE = 0.03  # for each factor of e in the nodes printed; 0.02 to 0.04 cost no accuracy
+SIZE_STEP = 1.15
 
 
 class _Candidate(NamedTuple):
@@ -87,13 +89,13 @@ def _held_out(features: Array, sample: Block) -> list[tuple[float, float]]:
         own = np.flatnonzero(labels == label)
         folds[own] = np.arange(len(own)) % GROUPS
         products.append(group_products(columns[:, own], weights[own]))
-    by_fold = np.array(products)
+    by_fold = np.ascontiguousarray(np.moveaxis(np.array(products), -1, 0))
     losses = np.zeros((len(COVARIANCES), 2, len(labels)))
     for fold in range(GROUPS):
-        others, held = all_groups(np.delete(by_fold, fold, axis=-1)), folds == fold
-        for covariance, own_losses in zip(COVARIANCES, losses, strict=True):
-            fitted = fit_gaussians(others, covariance)
-            own_losses[:, held] = judge(fitted, features.T[held], labels[held])
+        others = reduce(np.add, (own for k, own in enumerate(by_fold) if k != fold))
+        held = folds == fold
+        tested = np.ascontiguousarray(features[:, held]), labels[held]
+        losses[..., held] = [judge(each, *tested) for each in fit_gaussians(others, COVARIANCES)]
     shares = weights / total(weights)
     return [(total(wrong * shares), total(squares * shares)) for wrong, squares in losses]
 
@@ -104,10 +106,19 @@ def _reading(linear: LinearModel, covariance: Covariance, classes: int) -> float
     return READING_PRICE * portable.log(linear.size + 3 * scores)
 
 
+def _spaced(models: list[LinearModel]) -> list[LinearModel]:
+    """Of long formulas that are nearly alike in size, the best."""
+    kept: list[LinearModel] = []
+    for model in reversed(models):
+        if not kept or model.size * SIZE_STEP <= kept[-1].size:
+            kept.append(model)
+    return kept[::-1]
+
+
 def _rank(writer: Writer, largest_plain: int) -> tuple[list[_Candidate], int]:
     """The front by error rate, and the chosen one's place in it."""
     sample, plain = writer.sample, _plain_columns(writer)
-    formulas = [linear for linear in writer.front.models if linear.terms]
+    formulas = _spaced([linear for linear in writer.front.models if linear.terms])
     evolved = len(formulas)
     if not formulas or plain.size <= largest_plain:
         terms = plain.terms[: max((largest_plain - 2) // 3, 1)]
@@ -166,11 +177,11 @@ def classifiers(writer: Writer, max_size: int | None) -> tuple[list[Finished], i
     models = []
     for (linear, covariance, _), own in zip(front, columns.places, strict=True):
         products = np.array([next(measured) for _ in writer.sample.Y.T])
-        fitted = fit_gaussians(products, covariance)
+        (fitted,) = fit_gaussians(products, [covariance])
         discriminant = _discriminant(
             fitted, covariance.own == 0, columns.centres[own], columns.spreads[own]
         )
-        priors = fit_gaussians(products[:, :1, :1], Covariance()).offsets
+        priors = next(fit_gaussians(products[:, :1, :1], [Covariance()])).offsets
         models.append(replace(writer.features(linear), defaults=priors, discriminant=discriminant))
     return models, best
 

@@ -15,6 +15,7 @@ from madgp.data.view import Conditioning, View, condition
 from madgp.errors import MadgpError
 from madgp.numerics.arrays import Array
 from madgp.numerics.portable import logs, mean_of, running_total, total, variance_of
+from madgp.search.class_scores import class_scores
 from madgp.search.losses import NEGLIGIBLE_ERROR, Loss, PoissonLoss, RelativeLoss, first_loss
 from madgp.search.settings import Settings
 
@@ -115,6 +116,8 @@ class Problem:
             np.ldexp(1.0, np.where(np.abs(octaves) > 100, octaves - 1, 0)),
             1.0 if raw.weights is None else total(raw.weights / len(raw.weights)),
         )
+        if settings.has_classes:
+            self.view = replace(self.view, class_scores=class_scores(self.view(raw)))
         self.sample = self.view(raw)
         self.box, self.variables = conditioning.apply(ends)[:, used], len(used)
         self.means = mean_of(self.sample.Y.T, self.sample.row_weights)

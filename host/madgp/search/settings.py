@@ -22,4 +22,5 @@ class Settings:
     tune_constants: bool = True
     loss: str = "squared"
     knowledge: Knowledge = Knowledge()
+    has_classes: bool = False
     prunes: bool = False  # whether each of several targets drops the terms that it does not need

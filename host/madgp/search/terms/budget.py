@@ -22,6 +22,9 @@ class Budget(NamedTuple):
 
     @classmethod
     def of(cls, settings: Settings, heuristics: Heuristics) -> Self:
+        if settings.has_classes:
+            most = heuristics.class_generations
+            heuristics = heuristics._replace(generations=most, lawful_generations=most)
         if settings.population_size:
             return cls(heuristics, settings.population_size, settings.effort)
         wanted = heuristics.population * portable.power(settings.effort, WIDTH_SHARE)

@@ -70,6 +70,7 @@ class Heuristics(NamedTuple):
     library: float = 2048  # formulas
     first_rows: float = 256  # 128 was no better
     generations: float = 850
+    class_generations: float = 300  # 850 were no more accurate
     settled: float = 450  # generations with one champion, after which a run stops
     lawful_error: float = 3e-3  # under it a law may be within reach, which needs fewer rows
     lawful_rows: float = 1024

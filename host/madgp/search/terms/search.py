@@ -261,7 +261,9 @@ class TermsSearch(Search):
         before = int(status.rows), len(self._problem.notable)
         misses = self._misses(champion)
         status.redundancy = misses.redundancy()
-        status.has_structure = status.error < POOR_ERROR and misses.have_structure()
+        # No formula fits a step between classes, so its misses always have structure.
+        may_tell = status.error < POOR_ERROR and not self._settings.has_classes
+        status.has_structure = may_tell and misses.have_structure()
         self._note(misses, self._problem.held)
         self._set_hints(misses.hints(state.HINTS))
         if self._may_miss_a_law:

@@ -61,7 +61,7 @@ def _warm_up(model: Any) -> None:
     settings = model._parameters() | {"generations": 3, "random_state": 0, "checkpoint": None}
     if (key := f"{type(model)} {settings}") not in _warmed:
         _warmed.add(key)
-        small = type(model)(**settings)
+        small = type(model)().set_params(**settings)
         X = np.random.default_rng(0).uniform(1, 2, (40, 2))
         y = np.sin(3 * X[:, 0]) / X[:, 1]
         small.fit(X, y > np.median(y) if is_classifier(small) else y)
