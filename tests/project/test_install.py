@@ -122,6 +122,36 @@ def test_dev_keeps_an_extra_until_it_is_removed(dev):
     assert dev("--no-extra cuml --no-extra cuda true") == dev("true") == (0, "[]")
 
 
+@pytest.mark.parametrize(
+    ("command", "is_light"),
+    [
+        ("", True),
+        ("madgp fit --example", True),
+        ("madgp predict model.json rows.csv", True),
+        ("madgp fit --example --backend sim:2", False),
+        ("madgp export model.json --format=verilog", False),
+        ("madgp build --board generic", False),
+        ("pytest", False),
+    ],
+)
+def test_dev_installs_only_what_a_fit_needs_until_more_is_asked_for(
+    dev, tmp_path, command, is_light
+):
+    (tmp_path / ".tools/conda/done").unlink()
+    for name in (
+        "tools/install_simulators.py",
+        *(f".tools/python/bin/{n}" for n in ("pip", "python")),
+        ".venv/bin/madgp",
+        ".venv/bin/pytest",
+    ):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text("#!/bin/bash\n")
+        (tmp_path / name).chmod(0o755)
+    assert dev(command) == (0, "[--no-default-groups]" if is_light else "[]")
+    assert (tmp_path / ".tools/conda/done").exists() != is_light
+    assert dev("pytest") == dev("madgp fit --example") == (0, "[]")
+
+
 def test_dev_forgets_an_extra_that_it_could_not_install(dev):
     assert dev("--extra absent echo a") == (1, "[--extra absent]")
     assert dev("--extra") == dev("--extra --help") == (2,)
