@@ -5,6 +5,7 @@ import json
 import math
 import sys
 from enum import StrEnum, auto
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -86,6 +87,39 @@ def scaling(
     from madgp.studies.benchmarks.scaling import measure
 
     print_table(measure(rows, threads, generations, rounds))
+
+
+@app.command()
+def waits(
+    scale: Annotated[
+        float, typer.Option(min=1e-3, max=1, help="Shrinks the rows, and the fits' effort.")
+    ] = 1.0,
+    only: Annotated[
+        list[str] | None,
+        typer.Option(help="first-fit, commands, files, outputs, row or evaluation. Repeat it."),
+    ] = None,
+    mad15: Annotated[
+        Path | None,
+        typer.Option(
+            exists=True, file_okay=False, help="That suite's folder, to race Operon on it too."
+        ),
+    ] = None,
+    rounds: Rounds = 3,
+) -> None:
+    """Time what users wait for, each beside a yardstick, and again on ten times the input."""
+    from madgp.estimators.parameters import check_choice
+    from madgp.studies.benchmarks.race import race
+    from madgp.studies.benchmarks.suites import Suite
+    from madgp.studies.benchmarks.waits import PARTS, measure
+
+    for part in only or ():
+        check_choice("part", part, PARTS)
+    for part in only or PARTS:
+        print_table(measure(part, scale, rounds))
+    if mad15:
+        runs = race(Suite("mad15", mad15))
+        print_table(runs)
+        print(f"In the median, Operon takes {runs['ratio'].median():.3g} times as long.")
 
 
 @app.command()
