@@ -1,6 +1,6 @@
 """How long a design takes over a default search, estimated well enough to choose between two."""
 
-from madgp_golden.moments import GROUPS
+from madgp_golden.moments import core_share
 from madgp_hdl.design import MOMENT_LANES, Design
 
 # The mean job of a default search on 4,096 rows of ten columns, as packed.
@@ -14,7 +14,7 @@ def search_seconds(design: Design, clock_hz: float, bytes_per_second: float) -> 
     """For one generation on each size of sample. Rows that do not fit cost more of the link."""
     cores, block, total = design.cluster_cores, design.block_rows, 0.0
     for rows in _SAMPLES:
-        share = -(-rows // (cores * GROUPS)) * GROUPS
+        share = core_share(cores, rows)
         tiles = -(-share * _VARIABLES // design.row_words)
         blocks = tiles * -(-share // (tiles * block))
         replies = tiles * _PAIRS * _PAIR_WORDS

@@ -23,6 +23,11 @@ def pair_index(i: int, j: int) -> int:
     return i * (i + 1) // 2 + j
 
 
+def core_share(cores: int, rows: int) -> int:
+    """The rows that each core takes: a whole count for every group."""
+    return -(-rows // (cores * GROUPS)) * GROUPS
+
+
 def choose_scale(low: float, high: float, centred: bool) -> tuple[int, int]:
     """The shift and offset that spread a column's range over the 18 bits. Takes float64s.
 

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from madgp.numerics.bits import lowest_clear
 from madgp.numerics.compiled import on_cpu, shared
 from madgp_golden import program, wire
 from madgp_golden.floats import Words
@@ -218,9 +219,7 @@ def _write(steps: Integers, packed: Packed, index: int) -> bool:
                 packed.words[end], packed.is_variable[end] = payload, kind == VARIABLE
                 end += 1
             instruction += kind * _SOURCE_UNIT << side * _SOURCE_BITS
-        free = 0
-        while taken >> free & 1:
-            free += 1
+        free = lowest_clear(taken)
         if free == _REGISTERS:
             return False
         step[_REGISTER] = free

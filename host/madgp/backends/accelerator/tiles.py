@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from madgp.backends.accelerator.driver import Driver, Request
 from madgp_golden import wire
-from madgp_golden.moments import GROUPS
+from madgp_golden.moments import GROUPS, core_share
 from madgp_golden.wire import Command, Description
 
 
@@ -28,26 +28,22 @@ class Tile(NamedTuple):
         return self.rows[core * self.share : (core + 1) * self.share]
 
 
-def _share(device: Description, rows: int) -> int:
-    return -(-rows // (device.cores * GROUPS)) * GROUPS
-
-
 def untiled_variables(device: Description, rows: int) -> int:
     """How many the cores can hold with all of their rows."""
-    share = _share(device, rows)
+    share = core_share(device.cores, rows)
     return device.row_words // share if share <= device.core_rows else 0
 
 
 def tiles(device: Description, rows: int, variables: int) -> list[Tile]:
     """The fewest that leave room for so many variables, as each costs every program a reply."""
     most = min(device.row_words // max(variables, 1) // GROUPS * GROUPS, device.core_rows)
-    count = -(-_share(device, rows) // most)
-    share = _share(device, -(-rows // count))
+    count = -(-core_share(device.cores, rows) // most)
+    share = core_share(device.cores, -(-rows // count))
     # A line takes as long on part of a block as on all of it.
     in_blocks = -(-share // device.block_rows) * device.block_rows
     step = device.cores * (in_blocks if count > 1 and in_blocks <= most else share)
     parts = (range(rows)[start : start + step] for start in range(0, rows, step))
-    return [Tile(part, _share(device, len(part))) for part in parts]
+    return [Tile(part, core_share(device.cores, len(part))) for part in parts]
 
 
 def parties(needs: Mapping[int, set[int]], limit: int) -> Iterator[tuple[list[int], set[int]]]:

@@ -11,7 +11,7 @@ import numpy as np
 
 from madgp.backends.base import MOMENTS, RANGES, Batch
 from madgp.backends.engine import DeviceArray
-from madgp.numerics.compiled import shared
+from madgp.numerics.bits import lowest_clear
 from madgp.numerics.team import alone, spread, teamwork
 from madgp_golden.moments import GROUPS, pair_index
 from madgp_golden.operators import Op
@@ -44,14 +44,6 @@ class Packed(NamedTuple):
     tallies: DeviceArray  # int32, jobs × TALLY
 
 
-@shared
-def _lowest_clear(bits: int) -> int:
-    place = 0
-    while bits >> place & 1:
-        place += 1
-    return place
-
-
 @alone
 def _pack(code: DeviceArray, lines: DeviceArray, tally: DeviceArray) -> None:
     """Backwards, so that a result's last use is met first."""
@@ -74,7 +66,7 @@ def _pack(code: DeviceArray, lines: DeviceArray, tally: DeviceArray) -> None:
                 kind = LATEST
             elif kind == REGISTER:
                 if not live >> payload & 1:
-                    slots[payload] = slot = _lowest_clear(taken)
+                    slots[payload] = slot = lowest_clear(taken)
                     live, taken, most = live | 1 << payload, taken | 1 << slot, max(most, slot + 1)
                 payload = slots[payload]
             head |= kind << (KINDS_AT + 4 * side)
