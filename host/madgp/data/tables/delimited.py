@@ -23,7 +23,7 @@ from madgp.data.columns import MAX_COLUMNS, check_width
 from madgp.data.tables.batches import EMPTY, Batch, Source
 from madgp.data.tables.header import HEAD_ROWS, rank_header
 
-# For a table of 84 MB, half of this takes a quarter more time, and twice this 50 MB more memory.
+# For a table of 84 MB, half of this takes an eighth more time, and twice this 50 MB more memory.
 BATCH_BYTES = 2**21
 COLUMN_BYTES = 2**12  # of a batch at least, since a column costs as much as 200 of its cells
 MAX_ROW_CHARACTERS = 2**25
@@ -115,8 +115,9 @@ def _tables(texts: Iterable[str], delimiter: str, width: int, named: int) -> Ite
     padded = re.compile(rf'(?<![^{delimiter}\r\n]) *+("(?:[^"]++|"")*+"?)')
     for text in chain(texts, "\n"):
         half_newline = "\r" if text.endswith("\r") else ""
+        has_quotes = '"' in text or '"' in unfinished  # far quicker to find than two characters
         text = "".join([unfinished, _checked(text).removesuffix("\r"), end])
-        if '"' in text and ' "' in text:  # Arrow sees a quotation mark only at a cell's very start
+        if has_quotes and ' "' in text:  # Arrow sees a quotation mark only at a cell's very start
             text = padded.sub(r"\1", text)
         table, misfits = _split(text, delimiter, width)
         unfinished = misfits.pop().text.removesuffix(end) + half_newline

@@ -38,8 +38,9 @@ def _plain_numbers(cells: Cells, mark: str) -> Cells | None:
         # Swapping the two marks in the bytes is many times quicker than Arrow's replacing.
         validity, offsets, stored = cells.buffers()
         codes = np.frombuffer(stored or b"", np.uint8)
-        is_mark = ((codes == ord(",")) | (codes == ord("."))).view(np.uint8)
-        buffers = [validity, offsets, pa.py_buffer(codes ^ is_mark * (ord(",") ^ ord(".")))]
+        bit = ord(",") ^ ord(".")  # the only one in which they differ
+        flips = ((codes | bit) == ord(".")).view(np.uint8) * bit
+        buffers = [validity, offsets, pa.py_buffer(codes ^ flips)]
         cells = pa.Array.from_buffers(cells.type, len(cells), buffers, offset=cells.offset)
     try:
         cells[:8].cast(pa.float64())  # a cell that fails costs ten that pass, and Arrow tries all
