@@ -72,3 +72,12 @@ def test_a_mistake_is_named(madgp, decays, options, message):
 )
 def test_a_value_has_the_digits_that_its_error_leaves(value, error, text):
     assert measured(value, error) == text
+
+
+def test_groups_whose_numbers_differ_only_beyond_float64_stay_apart(madgp):
+    rows = [(x, 10**18 + k, (k + 1) * x) for k in range(3) for x in range(1, 9)]
+    pd.DataFrame(rows, columns=["x", "serial", "y"]).to_csv("runs.csv", index=False)
+    failure, output, _ = madgp("fit runs.csv --target y --template a*x --by serial --out m.json")
+    assert not failure and all(f"a[serial={10**18 + k}]" in output for k in range(3))
+    predicted = madgp("predict m.json runs.csv")[1].split()[1:]
+    assert list(map(float, predicted)) == pytest.approx([y for *_, y in rows])

@@ -225,7 +225,7 @@ def fit(
     if data:
         reading = Reading(decimal, sheet, units == [knowledge.ROW])
         X, Y = read_training_table(
-            data, target or [], reading, ignore or [], drop_missing, classify=task == "classify"
+            data, target or [], reading, ignore or [], drop_missing, task == "classify", by
         )
     else:
         X, Y = _example(target or ["period"], ignore or [])

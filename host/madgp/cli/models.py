@@ -1,10 +1,7 @@
 """`madgp predict` and `madgp export`: the commands that use a saved model."""
 
-import re
 import sys
 import warnings
-from bisect import bisect
-from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -26,50 +23,10 @@ from madgp.cli.options import (
 from madgp.cli.sets import load_model
 from madgp.errors import MadgpError
 
-_NO_VALUE = re.compile(
-    r"(.* has no finite value in row \d+)(?: \(the first of ([\d,]+) such rows\))?(, so .*)", re.S
-)
-
 
 def _load(path: Path, pick: int | None, primitives: str | None, undefined: str | None) -> Any:
     estimator = load_model(path, pick, primitives)
     return estimator if undefined is None else estimator.set_params(undefined=undefined)
-
-
-def _first_fault(layout: Any, X: Any) -> MadgpError | None:
-    """That of the earliest row, so that it does not depend on what else the batch holds."""
-
-    def fault(count: int) -> MadgpError | None:
-        try:
-            layout.matrix(X.iloc[:count], "madgp predict")
-        except MadgpError as error:
-            return error
-        return None
-
-    return fault(bisect(range(len(X)), False, lo=1, key=lambda count: bool(fault(count))))
-
-
-def _as_one_table(
-    apply: Callable[[Any], Any], batches: Iterable[Any], layout: Any
-) -> Iterator[Any]:
-    """`apply` of each batch, and then each of its warnings once, with the whole table's count."""
-    notes: list[str] = []
-    for X in batches:
-        with warnings.catch_warnings(record=True) as caught:
-            warnings.simplefilter("always", UserWarning)
-            try:
-                result = apply(X)
-            except MadgpError as error:
-                raise _first_fault(layout, X) or error from None
-        notes += (str(warning.message) for warning in caught)
-        yield result
-    if found := list(filter(None, map(_NO_VALUE.fullmatch, notes))):
-        count = sum(int((note[2] or "1").replace(",", "")) for note in found)
-        others = f" (the first of {count:,} such rows)" if count > 1 else ""
-        warnings.warn(found[0][1] + others + found[0][3], stacklevel=2)
-    for note in dict.fromkeys(notes):
-        if not _NO_VALUE.fullmatch(note):
-            warnings.warn(note, stacklevel=2)
 
 
 def predict(
@@ -98,6 +55,7 @@ def predict(
 
     from madgp.data.tables import Reading, read_rows
     from madgp.data.tables.writing import write_table
+    from madgp.estimators.batches import as_one_table
 
     estimator = _load(model, pick, primitives, undefined)
     chosen = estimator.model_
@@ -142,7 +100,7 @@ def predict(
             result[names] = chosen.deviations(estimator.layout_.matrix(X, "madgp predict"))
         return result
 
-    results = _as_one_table(predicted, batches, estimator.layout_)
+    results = as_one_table(predicted, batches, estimator.layout_)
     write_table(results, sys.stdout, with_rows=drop_missing)
 
 

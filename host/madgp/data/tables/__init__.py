@@ -10,7 +10,7 @@ import pandas as pd
 
 from madgp.data.columns import Layout
 from madgp.data.tables.frames import as_frame, spooled
-from madgp.data.tables.header import find_column
+from madgp.data.tables.header import find_column, places_of
 from madgp.data.tables.labels import as_categories, as_classes
 from madgp.data.tables.sources import Reading, read_table
 from madgp.data.tables.writing import SPOOL_BYTES
@@ -44,8 +44,9 @@ def read_training_table(
     ignored: Sequence[str] = (),
     drop_missing: bool = False,
     classify: bool = False,
+    grouping: str | None = None,
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The columns to fit on, and the targets."""
+    """The columns to fit on, and the targets. The column `grouping` names groups of rows."""
 
     def select(columns: list[str]) -> list[str]:
         unwanted = {find_column(columns, name) for name in ignored}
@@ -53,8 +54,12 @@ def read_training_table(
             raise MadgpError(f"{listed(both)} is a target, so it cannot be ignored")
         return [name for name in columns if name not in unwanted]
 
-    labels = targets if classify else ()
-    table, units = read_table(path, targets, reading or Reading(), select, labels, as_frame)
+    read = partial(read_table, path, targets, reading or Reading(), select, keep=as_frame)
+    table, units = read(targets if classify else ())
+    if grouping and not classify and places_of(table.columns, [grouping]):
+        names = table[name := find_column(table.columns, grouping)]
+        if names.dtype.kind == "f" and names.abs().max() >= 2**53:  # so two may have become one
+            table[name] = read([name])[0][name].where(names.notna()).astype("category")
     wanted = list(dict.fromkeys(find_column(table.columns, name) for name in targets))
     for name in wanted if classify else ():
         table[name] = as_classes(table[name], drop_missing)
