@@ -68,8 +68,9 @@ class View:
 
     def __call__(self, block: Block) -> Block:
         X, Y, weights = block
+        is_plain = not self.conditioning.shifts.any() and (self.conditioning.scales == 1).all()
         return Block(
-            np.ascontiguousarray(self.conditioning.apply(X)[:, self.used]),
+            (X if is_plain else self.conditioning.apply(X)).take(self.used, axis=1),
             Y / self.target_units if self.class_scores is None else self.class_scores[Y.argmax(1)],
             None if weights is None else weights / self.weight_unit,
         )

@@ -78,7 +78,9 @@ class Assembly:
         tape.differentiate([tape.step_of(nudge)])
 
         def columns(at: Curve) -> Array:
-            return tape.columns(np.column_stack([at.extended(block.X), np.zeros(len(block.X))]))
+            return tape.columns(
+                np.column_stack([block.X, at.constants_of(block.X), np.zeros(len(block.X))])
+            )
 
         whole, own, *arguments, slopes = columns(curve)
         with np.errstate(all="ignore"):

@@ -25,6 +25,7 @@ from madgp.search.settings import Settings
 from madgp.search.terms import evidence
 
 DIMENSIONED = 5.0  # nats for a constant with a dimension: the units say that none is needed
+UNNOTICED = 0.5  # in χ²: a quarter of what one nat costs
 MOST_FINISHED, MOST_RESPELT = 8, 2
 
 
@@ -83,6 +84,12 @@ class Judge:
                 own = Curve.of(scaled(polished.model, unit), curve.width, numbered(()))
                 yield Fitted(own, fit.loss, polished.error)
 
+    def _finished(self, fit: Fitted, promise: float) -> tuple[Verdict, Fitted]:
+        """At its very minimum a curve may break a demand that it kept on the way there."""
+        final = Fitter(self._problem, fit.loss).fit(fit.curve, self._problem.rows, promise)
+        verdict = self(final)
+        return (verdict, final) if verdict.score < math.inf else (self(fit), fit)
+
     def archive(self, fits: Sequence[Fitted]) -> Archive:
         """Of the best ones, each at its minimum on all rows."""
         problem, knowledge = self._problem, self._knowledge
@@ -95,19 +102,19 @@ class Judge:
         best = min(range(len(fits)), key=lambda k: verdicts[k].score)
         alike = [k for k, fit in enumerate(fits) if fit.loss.name == fits[best].loss.name]
         alike.sort(key=lambda k: verdicts[k].score)
-        finished = []
         chosen = [fits[k] for k in alike[:MOST_FINISHED]]
         if not knowledge.template and not knowledge.groups:
             chosen += [other for fit in chosen[:MOST_RESPELT] for other in self._respelt(fit)]
-        for fit in chosen:
-            # At its very minimum a curve may break a demand that it kept on the way there.
-            final = Fitter(problem, fit.loss).fit(fit.curve, problem.rows, FINALLY)
-            verdict = self(final)
-            finished.append((verdict, final) if verdict.score < math.inf else (self(fit), fit))
+        # Where rows are many, only the winner is worth the steps that no ranking could notice.
+        is_large = len(problem.rows) > len(problem.sample.X)
+        promise = UNNOTICED / len(problem.rows) if is_large else FINALLY
+        finished = (self._finished(fit, promise) for fit in chosen)
         kept = sorted(
             (pair for pair in finished if pair[0].score < math.inf), key=lambda p: p[0].score
         )
         check_any_left(kept, knowledge)
+        if is_large:
+            kept[0] = self._finished(kept[0][1], FINALLY)
         loss = kept[0][1].loss
         models = [
             self._model(fit.curve.formula())._replace(

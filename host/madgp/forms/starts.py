@@ -29,12 +29,12 @@ class Starts:
     def __init__(self, curve: Curve, X: Array, y: Array, roots: Array) -> None:
         self._X, self._y, self._roots, self._tape = X[:ROWS], y[:ROWS], roots[:ROWS], curve.tape()
         self._used = [j for j in curve.used_columns if np.ptp(self._X[:, j])]
-        self._count = len(curve.names)
+        self._read, self._count = curve.used_columns, len(curve.names)
         self._linear = self._find_linear()
 
     def _columns(self, sets: Array, X: Array | None = None) -> Array:
         """Values and derivatives × sets × rows."""
-        X = self._X if X is None else X
+        X = (self._X if X is None else X)[:, self._read]
         table = np.hstack([np.tile(X, (len(sets), 1)), np.repeat(sets, len(X), axis=0)])
         return self._tape.columns(table).reshape(-1, len(sets), len(X))
 

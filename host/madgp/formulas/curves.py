@@ -121,7 +121,7 @@ class Curve:
         starts = list(accumulate((1 + varies * (count - 1)).tolist(), initial=0))[:-1]
         return np.array(starts, np.int64) + np.outer(np.arange(count), varies)
 
-    @property
+    @cached_property
     def used_columns(self) -> list[int]:
         return sorted(j for j in columns_of([self.form]) if j < self.width)
 
@@ -163,12 +163,19 @@ class Curve:
     def group_of(self, X: Array) -> NDArray[np.int64]:
         return X[:, list(self.groups)].argmax(axis=1) if self.groups else np.zeros(len(X), np.int64)
 
+    def constants_of(self, X: Array) -> Array:
+        """Rows × constants."""
+        return np.asarray(self.table[self.group_of(X)])
+
     def extended(self, X: Array) -> Array:
-        """With each row's constants as further columns."""
-        return np.hstack([X, self.table[self.group_of(X)]])
+        """The used columns, and then each row's constants."""
+        return np.hstack([X[:, self.used_columns], self.constants_of(X)])
 
     def tape(self) -> Tape:
         """On extended rows it gives the values, and then the derivative by each constant."""
-        tape = Tape([_as_written(self.form)])
-        tape.differentiate([tape.step_of(self.width + k) for k in range(len(self.names))])
+        constants = range(self.width, self.width + len(self.names))
+        places = {j: k for k, j in enumerate([*self.used_columns, *constants])}
+        form = map_columns(self.form, lambda c: c._replace(position=places[c.position]))
+        tape = Tape([_as_written(form)])
+        tape.differentiate([tape.step_of(places[j]) for j in constants])
         return tape
