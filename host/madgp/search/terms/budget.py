@@ -39,6 +39,13 @@ class Budget(NamedTuple):
         )
         return cls(widened, population, settings.effort * heuristics.population / population)
 
+    def shared_by(self, targets: int) -> Self:
+        """Each target adds to the evidence and the cost of a row."""
+        given = self.heuristics
+        longest = max(given.structured_generations / targets, given.lawful_generations)
+        shared = given._replace(most_rows=given.most_rows / targets, structured_generations=longest)
+        return self._replace(heuristics=shared) if targets > 1 else self
+
     def _is_near_a_law(self, status: Record) -> bool:
         """Whether what a close fit leaves is more than noise."""
         return bool(status.has_structure and status.error < self.heuristics.close_error)
@@ -57,7 +64,7 @@ class Budget(NamedTuple):
             enough = given.first_rows if status.has_structure else given.lawful_rows
         else:
             enough = given.lawful_rows if self._is_near_a_law(status) else math.inf
-        return bool(status.rows < enough)
+        return bool(status.rows < min(enough, given.most_rows))
 
 
 def expected_work(rows: int, settings: Settings) -> Work:

@@ -69,6 +69,7 @@ class Heuristics(NamedTuple):
     population: float = 64
     library: float = 2048  # formulas
     first_rows: float = 256  # 128 was no better
+    most_rows: float = 16384  # for all targets together: 32 gained nothing from over 512 each
     generations: float = 850
     class_generations: float = 300  # 850 were no more accurate
     settled: float = 450  # generations with one champion, after which a run stops

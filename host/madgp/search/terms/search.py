@@ -69,7 +69,8 @@ class TermsSearch(Search):
         self._operators = settings.operators or DEFAULT_OPERATORS
         max_size = settings.max_size or MAX_SIZE * (1 if len(problem.means) == 1 else 3)
         self._settings = replace(settings, operators=self._operators, max_size=max_size)
-        self._budget, self._proofs = Budget.of(settings, heuristics.HEURISTICS), Proofs()
+        self._budget = Budget.of(settings, heuristics.HEURISTICS).shared_by(len(problem.means))
+        self._proofs = Proofs()
         population = self._budget.population
         # The search keeps only the first target's coefficients.
         self._can_prove = len(problem.means) == 1 and settings.tune_constants
