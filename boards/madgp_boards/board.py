@@ -38,7 +38,6 @@ class Board:
     clock_mhz: int = 75
     baud: int = wire.BAUD
     row_words: int = Design.row_words  # in each core; halved where block RAM is short
-    placer: str = "heap"  # nextpnr's
 
     phy: Phy | None = None
     # These are chosen for each design.

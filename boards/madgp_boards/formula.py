@@ -1,7 +1,6 @@
 """One formula's circuit on a board, behind the board's UART."""
 
 from bisect import bisect_left
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -19,8 +18,6 @@ from madgp_hdl.formula.verilog import link_verilog
 from madgp_hdl.verilog import TOP
 
 _LINK = Resources(luts=700, multipliers=0, block_rams=1)  # the UART, the frames and the server
-# Where nearly all multipliers are used, the default leaves some across the chip from their logic.
-_PLACER = "static"
 
 
 def estimate(schedule: Schedule) -> Resources:
@@ -56,7 +53,7 @@ def fitting_interval(board: Board, netlist: Netlist, wanted: int | None) -> int:
 
 def export(board: Board, schedule: Schedule, name: str, text: str, label: Label) -> dict[str, str]:
     """Each file's text by its name. `text` is the Verilog of the formula's module, `name`."""
-    family = family_of(replace(board, placer=_PLACER))
+    family = family_of(board)
     link = link_verilog(schedule, name, label, board.bit_clocks)
     return {"top.v": top_verilog(family), f"{TOP}.v": text + link, **family.files()}
 
@@ -80,5 +77,4 @@ def build(
         "estimated_luts": estimate(schedule).luts,
     }
     fewer = f"--interval {2 * schedule.interval}"
-    board = replace(board, placer=_PLACER)
     return bitstream.run_tools(board, "the formula", facts, fewer, folder, seed, watch)

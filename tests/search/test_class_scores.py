@@ -1,5 +1,7 @@
 """The scores that stand for many classes in a search."""
 
+import warnings
+
 import numpy as np
 import pytest
 
@@ -52,3 +54,28 @@ def test_a_grid_of_sixteen_classes_is_told_apart_by_its_two_hidden_features():
     y += np.digitize(X[:, 2] ** 2 + X[:, 3], [-0.2, 0.3, 0.8])
     model = M5GPClassifier(validate=False, random_state=0).fit(X[:1500], y[:1500])
     assert model.score(X[1500:], y[1500:]) > 0.93
+
+
+@pytest.mark.parametrize("trouble", ["far cells", "repeats", "weights", "rare class", "flat"])
+def test_many_classes_bear_the_troubles_of_real_tables(quick, trouble):
+    X, y, _ = bands(1, classes=6, rows=400)
+    weights = np.random.default_rng(0).uniform(0.1, 9, len(y)) if trouble == "weights" else None
+    rows = np.round(X, 1).repeat(2, axis=0)[: len(y)] if trouble == "repeats" else X.copy()
+    labels = y.repeat(2)[: len(y)] if trouble == "repeats" else y.copy()
+    if trouble == "far cells":
+        rows[:2, 0] = -9999
+    labels[-1] = 6 if trouble == "rare class" else labels[-1]
+    with warnings.catch_warnings(action="ignore"):
+        model = quick(M5GPClassifier, generations=40).fit(
+            rows * (trouble != "flat"), labels, weights
+        )
+    assert model.n_outliers_ == 2 * (trouble == "far cells")
+    assert model.score(X, y) > (0.1 if trouble == "flat" else 0.7)
+
+
+def test_a_warm_start_and_the_golden_back_end_give_the_same_classifier(quick):
+    X, y, _ = bands(2, classes=6, rows=200)
+    whole = quick(M5GPClassifier, validate=False).fit(X, y)
+    halves = quick(M5GPClassifier, validate=False, generations=4, warm_start=True, backend="golden")
+    halves.fit(X, y).set_params(generations=whole.generations).fit(X, y)
+    assert halves.export("c") == whole.export("c")

@@ -8,6 +8,8 @@ from typing import NamedTuple
 from madgp_boards.families.base import Family, shell_script
 
 ECP5_SYNTHESIS = "synth_ecp5 -nowidelut"  # wide LUTs cost area, and the stages are short already
+# In a full chip, nextpnr's default leaves multipliers and memories far from their logic.
+PLACER = "static"
 
 
 class Dividers(NamedTuple):
@@ -88,7 +90,7 @@ class Ecp5(Family):
         placing = (
             f"--{device} --package {package} --speed {self.platform.speed} --seed {seed} "
             f"--freq {self.board.clock_mhz} --json top.json --lpf top.lpf --textcfg top.config "
-            f"--placer {self.board.placer} --report nextpnr.json"
+            f"--placer {PLACER} --report nextpnr.json"
         )
         return [
             ["yosys", "-p", synthesis],
