@@ -13,7 +13,8 @@ from numba import types
 from numba.core import caching
 
 from madgp.files import writable_cache
-from madgp.numerics.compiled import c_function, cpu_loop, on_cpu, shared
+from madgp.numerics.compiled import cpu_loop, on_cpu, shared
+from madgp.numerics.machine_code import c_function
 
 
 def fail_with(code):
