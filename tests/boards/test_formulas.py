@@ -20,7 +20,7 @@ from madgp.backends.accelerator.toolchain import find_verilator
 from madgp.cli import app
 from madgp.errors import DeviceError, MadgpError
 from madgp.exports.circuit import Circuit
-from madgp.exports.deployed import results_from
+from madgp.exports.deployed import Deployed
 from madgp.formulas.nodes import Column
 
 FORMATS = Path(__file__).parents[1] / "models" / "formats"
@@ -85,7 +85,7 @@ def test_a_board_predicts_what_the_cpu_does(tmp_path, name):
         circuit = Circuit(load(path).model_)
         X = circuit.training_like(1000)
         with closing(open_port(port)) as link:
-            found = results_from(lossy := Lossy(link), circuit.model, X, pd.RangeIndex(len(X)))
+            found = Deployed(lossy := Lossy(link), circuit.model).results(X, pd.RangeIndex(len(X)))
         assert (found == circuit.results(X)).all() and lossy.requests > 4
 
 
@@ -108,16 +108,16 @@ def test_cells_that_the_port_cannot_carry_are_named():
     model, rows = model_of([Column(0)], box=[(30_000, 30_050)]), pd.Index([2, 3])
     X = np.array([[30_001], [30_001.0001]])
     with pytest.warns(UserWarning, match="'x0' has 30001.0001 in row 3, .* rounded cells"):
-        results_from(Echo(Circuit(model)), model, X, rows)
+        Deployed(Echo(Circuit(model)), model).results(X, rows)
     with pytest.raises(MadgpError, match="row 3, which the board's int16 cannot hold"):
-        results_from(Echo(Circuit(model, inputs="int16")), model, X, rows)
+        Deployed(Echo(Circuit(model, inputs="int16")), model).results(X, rows)
 
 
 def test_a_port_that_holds_no_formula_is_an_error():
     sent = []
     loop = SimpleNamespace(name="the loop", send=sent.append, receive=lambda _: sent[-1])
     with pytest.raises(DeviceError, match="madgp build --model"):
-        results_from(loop, model_of([Column(0)]), np.ones((1, 3)), pd.RangeIndex(1))
+        Deployed(loop, model_of([Column(0)])).results(np.ones((1, 3)), pd.RangeIndex(1))
 
 
 def test_a_formula_shares_its_mads_until_it_fits(tmp_path):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -60,17 +60,23 @@ def export(model: Model, options: dict[str, Any], bench: Path | None, force: boo
     print(text, end="")
 
 
-def predict(estimator: Any, X: Any, port: str) -> Any:
-    """What the estimator's `predict` or `transform` gives, but from a board."""
-    from madgp.exports.deployed import results_from
+@contextmanager
+def predictor(estimator: Any, port: str) -> Iterator[Callable[[Any], Any]]:
+    """In place of the estimator's `predict` or `transform`, from a board."""
+    from madgp.exports.deployed import Deployed
 
-    model = estimator.model_
-    matrix = estimator.layout_.matrix(X, type(estimator).__name__).astype(float)
     with needing_extra("fpga"):
         from madgp.backends.accelerator.fpga import open_port
+    model = estimator.model_
+
+    def predict(X: Any) -> Any:
+        matrix = estimator.layout_.matrix(X, type(estimator).__name__).astype(float)
+        words = board.results(matrix, X.index)
+        return estimator.classes_[words] if model.discriminant else words.view("f4").astype(float)
+
     with closing(open_port(port)) as link:
-        words = results_from(link, model, matrix, X.index)
-    return estimator.classes_[words] if model.discriminant else words.view("f4").astype(float)
+        board = Deployed(link, model)
+        yield predict
 
 
 def chosen(

@@ -2,6 +2,7 @@
 
 import sys
 import warnings
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -83,14 +84,12 @@ def predict(
         known if isinstance(known, dict) else None,
     )
     predicts = hasattr(estimator, "predict")
+    on_cpu = nullcontext(estimator.predict if predicts else estimator.transform)
+    port = backend.removeprefix("fpga:")
 
     def predicted(X: pd.DataFrame) -> pd.DataFrame:
-        if backend != "cpu":
-            values = circuits.predict(estimator, X, backend.removeprefix("fpga:"))
-        else:
-            values = estimator.predict(X) if predicts else estimator.transform(X)
         result = pd.DataFrame(
-            values, X.index, list(estimator.targets_ if predicts else chosen.names)
+            evaluate(X), X.index, list(estimator.targets_ if predicts else chosen.names)
         )
         if probabilities:
             with warnings.catch_warnings(action="ignore"):  # `predict` has given the same warning
@@ -100,8 +99,9 @@ def predict(
             result[names] = chosen.deviations(estimator.layout_.matrix(X, "madgp predict"))
         return result
 
-    results = as_one_table(predicted, batches, estimator.layout_)
-    write_table(results, sys.stdout, with_rows=drop_missing)
+    with on_cpu if backend == "cpu" else circuits.predictor(estimator, port) as evaluate:
+        results = as_one_table(predicted, batches, estimator.layout_)
+        write_table(results, sys.stdout, with_rows=drop_missing)
 
 
 def export(

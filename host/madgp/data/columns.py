@@ -42,11 +42,9 @@ def has_names(X: Any) -> bool:
 
 def unmasked(X: Any) -> Any:
     """With NaN for each masked cell, where NumPy would use whatever lies under the mask."""
-    if type(X) is np.ndarray:
-        return X
     if isinstance(X, list | tuple) and any(map(np.ma.isMaskedArray, X)):
         X = np.ma.stack(X)
-    if not isinstance(X, np.ndarray) or not np.ma.isMaskedArray(X):
+    if type(X) is np.ndarray or not isinstance(X, np.ndarray) or not np.ma.isMaskedArray(X):
         return X
     if not np.ma.is_masked(X):
         return X.data

@@ -46,13 +46,16 @@ def _check_carried(circuit: Circuit, X: Array, rows: pd.Index) -> None:
             warnings.warn(f"{problem}, so the results are those of rounded cells", stacklevel=2)
 
 
-def results_from(link: Link, model: Model, X: Array, rows: pd.Index) -> Words:
-    """Rows × the words of the circuit's output port. `rows` names them in messages."""
-    driver = CircuitDriver(link)
-    circuit = _circuit_on(driver.label, model, link.name)
-    _check_carried(circuit, X, rows)
-    if model.context.deploy != "same":
-        warnings.warn(" ".join(distance(circuit)), stacklevel=2)
-    netlist = circuit.schedule.netlist
-    lanes = circuit.port.lanes(X[:, columns_sent(netlist.lanes)])
-    return driver.results(lanes, len(netlist.outputs))
+class Deployed:
+    def __init__(self, link: Link, model: Model) -> None:
+        self._driver = CircuitDriver(link)
+        self._circuit = _circuit_on(self._driver.label, model, link.name)
+        if model.context.deploy != "same":
+            warnings.warn(" ".join(distance(self._circuit)), stacklevel=2)
+
+    def results(self, X: Array, rows: pd.Index) -> Words:
+        """Rows × the words of the circuit's output port. `rows` names them in messages."""
+        circuit, netlist = self._circuit, self._circuit.schedule.netlist
+        _check_carried(circuit, X, rows)
+        lanes = circuit.port.lanes(X[:, columns_sent(netlist.lanes)])
+        return self._driver.results(lanes, len(netlist.outputs))

@@ -31,7 +31,7 @@ NODE_PRICE = 3.0
 SEARCH_NODES = 20  # charged for having searched at all
 ERROR_FLOOR = 0.2  # of chance; classes that are nearly apart can be fitted to no error by noise
 READING_PRICE = 0.03  # for each factor of e in the nodes printed; 0.02 to 0.04 cost no accuracy
-SIZE_STEP = 1.15
+SIZE_STEP = 1.15  # between the models that are judged; so few cost no accuracy
 
 
 class _Candidate(NamedTuple):
