@@ -1,10 +1,11 @@
 import numpy as np
 import pytest
 
-from madgp.finishing.rewrites import divided, expanded, factored, respelt, unfolded
+from madgp.finishing.rewrites import factored, respelt, unfolded
 from madgp.formulas.algebra import simplify
 from madgp.formulas.nodes import values
 from madgp.formulas.parsing import parse
+from madgp.formulas.polynomials import divided, expanded
 
 X = np.column_stack([np.random.default_rng(0).uniform(1, 3, (50, 2)), np.arange(50) % 2])
 

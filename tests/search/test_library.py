@@ -51,12 +51,11 @@ def test_it_ends_where_there_is_little_to_list():
     assert len(listed(frozenset({"mul"}), 5000, [0])) < 200
 
 
-def test_a_job_screens_a_run_of_it(monkeypatch):
+def test_a_job_screens_a_run_of_it():
     only = heuristics.HEURISTICS._replace(screen=1.0, library=256)
-    monkeypatch.setattr(heuristics, "HEURISTICS", only)
     y = X[:, :1] * X[:, 1:2] / X[:, 2:]
     with open_backend("cpu", primitive_set("mad10")) as backend:
-        search = TermsSearch(ArrayRows(X, y), Settings(0, population_size=400), backend)
+        search = TermsSearch(ArrayRows(X, y), Settings(0, population_size=400), backend, None, only)
         search._list_formulas([])
         backend.run_jobs = partial(Backend.run_jobs, backend)  # which keeps every job's program
         search.step()

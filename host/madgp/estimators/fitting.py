@@ -65,7 +65,7 @@ class Fit:
             if parameters.loss not in ("auto", "squared"):
                 raise MadgpError(f"the {parameters.loss} loss is for quantities, not for classes")
             self._settings = replace(
-                self._settings, loss="squared", has_classes=parameters.search != "paper"
+                self._settings, loss="squared", scores_classes=parameters.search != "paper"
             )
         self._known = parameters._known()
         functions = read_functions(parameters.functions)

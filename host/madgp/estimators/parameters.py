@@ -106,9 +106,9 @@ class Parameters:
             from madgp.forms.part_search import PartSearch
 
             return PartSearch(rows, settings, backend, split)
-        from madgp.search.terms.search import TermsSearch
+        from madgp.search.terms.peeling import PeelingSearch
 
-        return TermsSearch(rows, settings, backend, split)
+        return PeelingSearch(rows, settings, backend, split)
 
     def _known(self) -> dict[str, Any]:
         """What the user says of the formula, as JSON values."""

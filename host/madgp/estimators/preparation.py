@@ -52,7 +52,7 @@ def prepare(
             population_size=None,
             search_rows="auto",
             knowledge=Knowledge(),
-            has_classes=False,  # suspects are judged by their own 0/1 columns, not by scores
+            scores_classes=False,  # suspects are judged by their own 0/1 columns, not by scores
         )
         with parameters._open_cpu() as backend:
             search = parameters._open_search(few, usual, backend)

@@ -7,17 +7,11 @@ import numpy as np
 
 from madgp.finishing.description import describe
 from madgp.finishing.polish import Polisher
-from madgp.finishing.rewrites import (
-    divided,
-    expanded,
-    factored,
-    respelt,
-    unfolded,
-    with_offset_columns,
-)
+from madgp.finishing.rewrites import factored, respelt, unfolded, with_offset_columns
 from madgp.formulas.algebra import add, printed_size, simplify, terms_of, weighted_sum
 from madgp.formulas.assembler import keeps_to
 from madgp.formulas.nodes import Node
+from madgp.formulas.polynomials import divided, expanded
 from madgp.search.base import Archive, Candidate
 from madgp.search.descent import LAWFUL_ERROR
 from madgp.search.linear import LinearModel

@@ -11,11 +11,12 @@ from madgp.finishing.demands import check_any_left, is_met
 from madgp.finishing.description import describe
 from madgp.finishing.front import front_with
 from madgp.finishing.polish import Polisher
-from madgp.finishing.rewrites import expanded, factored, respelt
+from madgp.finishing.rewrites import factored, respelt
 from madgp.forms.fitter import FINALLY, Fitted, Fitter
 from madgp.formulas.algebra import printed_size, scaled, simplify
 from madgp.formulas.curves import Curve, numbered
 from madgp.formulas.nodes import Node
+from madgp.formulas.polynomials import expanded
 from madgp.numerics import portable
 from madgp.search import costs
 from madgp.search.base import Archive, Settled

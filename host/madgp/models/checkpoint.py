@@ -35,7 +35,7 @@ def identify(rows: Rows, settings: Settings, **others: object) -> dict[str, obje
     """Everything that steers a search. The back end and the threads do not."""
     data = hashlib.sha256(b"".join(rows.map_blocks(_block_hash))).hexdigest()
     operators = settings.operators and sorted(settings.operators)
-    implied = "prunes", "knowledge", "has_classes"
+    implied = "prunes", "knowledge", "scores_classes"
     steering = {k: v for k, v in vars(settings).items() if k not in implied}
     return {"data": data} | steering | {"operators": operators} | others
 

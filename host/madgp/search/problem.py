@@ -116,7 +116,7 @@ class Problem:
             np.ldexp(1.0, np.where(np.abs(octaves) > 100, octaves - 1, 0)),
             1.0 if raw.weights is None else total(raw.weights / len(raw.weights)),
         )
-        if settings.has_classes:
+        if settings.scores_classes:
             self.view = replace(self.view, class_scores=class_scores(self.view(raw)))
         self.sample = self.view(raw)
         self.box, self.variables = conditioning.apply(ends)[:, used], len(used)

@@ -22,5 +22,5 @@ class Settings:
     tune_constants: bool = True
     loss: str = "squared"
     knowledge: Knowledge = Knowledge()
-    has_classes: bool = False
+    scores_classes: bool = False  # whether the targets are classes, to be searched as such
     prunes: bool = False  # whether each of several targets drops the terms that it does not need

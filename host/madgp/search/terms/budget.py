@@ -22,7 +22,7 @@ class Budget(NamedTuple):
 
     @classmethod
     def of(cls, settings: Settings, heuristics: Heuristics) -> Self:
-        if settings.has_classes:
+        if settings.scores_classes:
             most = heuristics.class_generations
             heuristics = heuristics._replace(generations=most, lawful_generations=most)
         if settings.population_size:

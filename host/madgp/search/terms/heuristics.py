@@ -7,6 +7,8 @@ generations that a law takes, or to the test error on tables without one. Two ru
 
 from typing import NamedTuple
 
+from madgp.search.problem import SAMPLE_ROWS
+
 
 class Heuristics(NamedTuple):
     # The kind of a child, as chances.
@@ -69,7 +71,7 @@ class Heuristics(NamedTuple):
     population: float = 64
     library: float = 2048  # formulas
     first_rows: float = 256  # 128 was no better
-    most_rows: float = 16384  # for all targets together: 32 gained nothing from over 512 each
+    most_rows: float = SAMPLE_ROWS  # for all targets: 32 gained nothing from over 512 each
     generations: float = 850
     class_generations: float = 300  # 850 were no more accurate
     settled: float = 450  # generations with one champion, after which a run stops

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from madgp.formulas.algebra import simplify
+from madgp.formulas.algebra import printed_size, simplify
 from madgp.formulas.nodes import Column, Node, map_columns, walk
 from madgp.formulas.parsing import is_defined, label_of, parse
 from madgp.formulas.printing import Dialect, float_number
@@ -31,6 +31,7 @@ class Proofs:
     """Its fields are JSON values."""
 
     law: str = ""  # a formula of the variables that is exact in float64
+    size: int = 0  # its nodes
     tried: list[list[int]] = field(default_factory=list)  # each model's link and shape
     functions: dict[str, str] = field(default_factory=dict)  # of the user's, that the law calls
 
@@ -53,6 +54,7 @@ class Proofs:
         for first in (fit for fit in map(descend, formulas) if fit and fit.error < most):
             if (fit := Descent(problem.sample, loss, box)(first.model)) and fit.error < most:
                 self.law = Dialect(_names(box.shape[1]), float_number, {}).write(fit.model)
+                self.size = printed_size(fit.model)
                 self.functions = {
                     label_of(x.name): x.name for x in walk(fit.model) if is_defined(x)
                 }

@@ -1,5 +1,6 @@
 """Runs the default search's stages, generation by generation."""
 
+from collections.abc import Iterable
 from copy import deepcopy
 from dataclasses import asdict, replace
 from typing import Any
@@ -8,11 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from madgp.backends.base import Backend, Batch
-from madgp.data.rows import NOWHERE, Places, Rows
+from madgp.data.rows import NOWHERE, Block, Places, Rows
 from madgp.data.sampling import Split
 from madgp.formulas.algebra import simplify
 from madgp.formulas.assembler import keeps_to
-from madgp.formulas.nodes import Column
+from madgp.formulas.nodes import Column, Node
 from madgp.formulas.operators import DEFAULT_OPERATORS
 from madgp.numerics.compiled import source_stamp
 from madgp.search.base import (
@@ -33,7 +34,6 @@ from madgp.search.terms import (
     archiving,
     evidence,
     guesses,
-    heuristics,
     individuals,
     jobs,
     library,
@@ -42,6 +42,7 @@ from madgp.search.terms import (
     survival,
 )
 from madgp.search.terms.budget import Budget
+from madgp.search.terms.heuristics import HEURISTICS, Heuristics
 from madgp.search.terms.implicit import implicit_laws
 from madgp.search.terms.links import TRANSFORMS, TableMaker
 from madgp.search.terms.proofs import ROWS, Proofs
@@ -62,14 +63,19 @@ MARGIN = 0.05  # of the box, in spans
 
 class TermsSearch(Search):
     def __init__(
-        self, rows: Rows, settings: Settings, backend: Backend, split: Split | None = None
+        self,
+        rows: Rows,
+        settings: Settings,
+        backend: Backend,
+        split: Split | None = None,
+        heuristics: Heuristics = HEURISTICS,
     ) -> None:
         self._backend, self._engine = backend, backend.engine
         self._problem = problem = Problem(rows, settings, split)
         self._operators = settings.operators or DEFAULT_OPERATORS
         max_size = settings.max_size or MAX_SIZE * (1 if len(problem.means) == 1 else 3)
         self._settings = replace(settings, operators=self._operators, max_size=max_size)
-        self._budget = Budget.of(settings, heuristics.HEURISTICS).shared_by(len(problem.means))
+        self._budget = Budget.of(settings, heuristics).shared_by(len(problem.means))
         self._proofs = Proofs()
         population = self._budget.population
         # The search keeps only the first target's coefficients.
@@ -129,10 +135,44 @@ class TermsSearch(Search):
             return False
         status = self._status[0]
         # The longer an exact model is, the likelier that a shorter one exists.
-        is_settled = self.generation - status.improved >= 10 + status.nodes**2 // 4
+        nodes = max(status.nodes, self._proofs.size)
+        is_settled = self.generation - status.improved >= 10 + nodes**2 // 4
         if not self._can_prove:
             return bool(status.exact and is_settled)
         return bool(self._proofs.law and (is_settled or not status.exact))
+
+    @property
+    def progress(self) -> Progress:
+        return logged_progress(self._status[0], self.generation, 1)[0]
+
+    @property
+    def sample(self) -> Block:
+        """Of the variables."""
+        return self._problem.sample
+
+    @property
+    def lacks_a_proof(self) -> bool:
+        """Whether the fit is so close that a law seems within reach, but none is proved."""
+        if not self._can_prove or self._proofs.law or self._settings.scores_classes:
+            return False
+        return self._may_miss_a_law and self.progress.error < self._budget.heuristics.close_error
+
+    def models(self, variable: individuals.Variables = Column) -> list[Candidate]:
+        """The archive's best of each size."""
+        best = individuals.undominated(self._archived())
+        return [individuals.candidate(each, self._table_maker, variable) for each in best]
+
+    def examine(self, formulas: Iterable[Node]) -> bool:
+        """Whether one of these formulas of the variables can fit the sample exactly."""
+        self._try_to_prove(formulas)
+        is_proved = bool(self._proofs.law)
+        if self.converged:
+            self._check_all_rows()
+        return is_proved
+
+    def lend_backend(self) -> None:
+        """Another search may load its table before this one's next step."""
+        self._is_loaded = False
 
     def advance(self, most: int) -> list[Progress]:
         epochs, within = divmod(self.generation, FIRST_EPOCH)
@@ -218,9 +258,7 @@ class TermsSearch(Search):
 
     def _archive(self, problem: Problem) -> Archive:
         reading = self._table_maker, problem.view.written
-        candidates = [
-            individuals.candidate(e, *reading) for e in individuals.undominated(self._archived())
-        ]
+        candidates = self.models(problem.view.written)
         if self._proofs.law:
             law = self._proofs.formula(problem.variables, problem.view.written)
             least = min(each.log_error for each in candidates)
@@ -263,7 +301,7 @@ class TermsSearch(Search):
         misses = self._misses(champion)
         status.redundancy = misses.redundancy()
         # No formula fits a step between classes, so its misses always have structure.
-        may_tell = status.error < POOR_ERROR and not self._settings.has_classes
+        may_tell = status.error < POOR_ERROR and not self._settings.scores_classes
         status.has_structure = may_tell and misses.have_structure()
         self._note(misses, self._problem.held)
         self._set_hints(misses.hints(state.HINTS))
@@ -305,8 +343,11 @@ class TermsSearch(Search):
         if is_due and not proofs.law:
             model = individuals.candidate(self._champion()[0], self._table_maker, Column).whole
             X, Y, _ = problem.sample.pick(slice(ROWS))
-            laws = implicit_laws(simplify(model), X, Y[:, 0])
-            proofs.examine((f for f in laws if keeps_to(f, self._operators)), problem, self._box)
+            self._try_to_prove(implicit_laws(simplify(model), X, Y[:, 0]))
+
+    def _try_to_prove(self, formulas: Iterable[Node]) -> None:
+        allowed = (each for each in formulas if keeps_to(each, self._operators))
+        self._proofs.examine(allowed, self._problem, self._box)
 
     def _check_all_rows(self) -> None:
         """A law that fits the sample must fit every row, held ones too, or the search goes on."""
