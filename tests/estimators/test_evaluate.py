@@ -27,6 +27,13 @@ def test_a_formula_means_what_it_says(formula, expected):
     np.testing.assert_allclose(values[:, 0], expected, rtol=1e-5)
 
 
+@pytest.mark.parametrize("exponent", [256, 257, 300, -301, 1e9, 1e300])
+def test_a_high_whole_power_keeps_its_sign(exponent):
+    x = np.float32([-1.0, 1.0, -1.01, 0.99] if abs(exponent) < 1000 else [-1.0, -0.5])
+    values = evaluate([f"x0**{exponent}"], x[:, None])[:, 0]
+    np.testing.assert_allclose(values, x.astype(float) ** exponent, rtol=1e-4, atol=1e-30)
+
+
 def test_columns_go_by_name():
     X = pd.DataFrame({"lambda": A, "sin": B, "flow `m³`": A})
     values = evaluate("lambda + sin(sin) * `flow ``m³```", X)
@@ -54,8 +61,6 @@ def test_any_bit_pattern_gives_the_same_bits_on_cpu_and_golden(primitives):
         ("", "check its brackets"),
         ("x0^2", r"power with \*\*"),
         ("x0.real", "use only"),
-        ("x0**1e9", "at most 256"),
-        ("x0**(1000/1)", "at most 256"),
         pytest.param("x0+" * 5000 + "1", "split it", id="long"),
     ],
 )

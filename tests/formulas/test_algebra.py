@@ -58,6 +58,14 @@ def test_a_normal_form_stays_as_it_is():
         assert as_text(simplify(once), NAMES) == as_text(once, NAMES), as_text(formula, NAMES)
 
 
+def test_what_is_printed_can_be_read_whatever_its_exponents():
+    rng = np.random.default_rng(3)
+    for formula in well_defined(300):
+        power = simplify(raised(call("tanh", formula), round(10 ** rng.uniform(0, 6), 1)))
+        found, wanted = values([parse(as_text(power, NAMES), NAMES), power], X).T
+        np.testing.assert_allclose(found, wanted, rtol=1e-6, atol=1e-300)
+
+
 def test_numbers_that_overflow_or_vanish_are_carried_along():
     rng = np.random.default_rng(2)
     extremes = [0.0, 1.0, 1e308, -1e308, 1e200, 1e-200, 5e-324, math.inf, -math.inf, math.nan]

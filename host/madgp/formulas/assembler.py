@@ -57,6 +57,10 @@ def _product(node: Product, on_device: bool) -> Node:
             side.append(_whole_power(base, int(abs(exponent))))
         elif is_small and (2 * exponent).is_integer():
             side.append(_whole_power(call("sqrt", base), int(abs(2 * exponent))))
+        elif exponent.is_integer():  # the base may be negative
+            half, odd = divmod(abs(exponent), 2)
+            even = _operator("pow", [call("mul", base, base), half], on_device)
+            side += [even, base] if odd else [even]
         else:
             above.append(_operator("pow", [base, exponent], on_device))
     if not above:

@@ -25,8 +25,6 @@ def _power(base: Node, exponent: Node) -> Node:
             exponent = above / beneath
     if not isinstance(exponent, float):
         return call("pow", base, exponent)
-    if abs(exponent) > 256:
-        raise ValueError("a constant exponent may be at most 256")
     return raised(base, exponent) if exponent else 1.0
 
 
