@@ -7,6 +7,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, NoReturn
 
@@ -69,14 +70,13 @@ def predictor(estimator: Any, port: str) -> Iterator[Callable[[Any], Any]]:
         from madgp.backends.accelerator.fpga import open_port
     model = estimator.model_
 
-    def predict(X: Any) -> Any:
+    def predict(board: Deployed, X: Any) -> Any:
         matrix = estimator.layout_.matrix(X, type(estimator).__name__).astype(float)
         words = board.results(matrix, X.index)
         return estimator.classes_[words] if model.discriminant else words.view("f4").astype(float)
 
     with closing(open_port(port)) as link:
-        board = Deployed(link, model)
-        yield predict
+        yield partial(predict, Deployed(link, model))
 
 
 def chosen(

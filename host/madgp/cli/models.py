@@ -2,7 +2,9 @@
 
 import sys
 import warnings
+from collections.abc import Callable
 from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -87,7 +89,7 @@ def predict(
     on_cpu = nullcontext(estimator.predict if predicts else estimator.transform)
     port = backend.removeprefix("fpga:")
 
-    def predicted(X: pd.DataFrame) -> pd.DataFrame:
+    def predicted(evaluate: Callable[[pd.DataFrame], Any], X: pd.DataFrame) -> pd.DataFrame:
         result = pd.DataFrame(
             evaluate(X), X.index, list(estimator.targets_ if predicts else chosen.names)
         )
@@ -100,7 +102,7 @@ def predict(
         return result
 
     with on_cpu if backend == "cpu" else circuits.predictor(estimator, port) as evaluate:
-        results = as_one_table(predicted, batches, estimator.layout_)
+        results = as_one_table(partial(predicted, evaluate), batches, estimator.layout_)
         write_table(results, sys.stdout, with_rows=drop_missing)
 
 
