@@ -7,6 +7,7 @@ import sympy
 from madgp import M5GPClassifier, M5GPRegressor, MadgpError
 from madgp.data.rows import Block
 from madgp.search.losses import NAMES, first_loss
+from madgp.search.problem import LEAST_ACROSS_ZERO
 
 
 def fit(X, y, weights=None, generations=200, **settings):
@@ -158,3 +159,39 @@ def test_the_robust_loss_sees_each_replicate():
 def test_a_target_too_wide_for_relative_weights_still_fits():
     x = np.linspace(0, 26, 200)
     assert fit(x, np.exp(-x * x)).score(x[:, None], np.exp(-x * x)) > 0.9999
+
+
+def across_zero(seed, is_proportional):
+    rng = np.random.default_rng(seed)
+    X = rng.uniform(0.2, 4, (600, 4))
+    law = X[:, 0] * X[:, 1] - 3 * X[:, 2]
+    return X, law + 0.02 * rng.normal(size=len(X)) * (law if is_proportional else 3)
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("loss", ["relative", "squared"])
+def test_the_misses_tell_the_noise_of_a_target_that_merely_crosses_zero(loss, seed):
+    X, y = across_zero(seed, loss == "relative")
+    assert np.log(np.abs(y)).std() < LEAST_ACROSS_ZERO
+    model = M5GPRegressor(random_state=seed, generations=200, validate=False).fit(X, y)
+    assert model.loss_ == loss and model.model_.used_columns == [0, 1, 2]
+
+
+@pytest.mark.parametrize("stop", [60, 61, 100])
+def test_a_resumed_run_keeps_the_loss_that_it_has_admitted(stop, tmp_path):
+    X, y = across_zero(0, True)
+    settings = {"random_state": 0, "validate": False, "population_size": 16}
+    whole = M5GPRegressor(**settings, generations=130).fit(X, y)
+    for generations in (stop, 130):
+        parts = M5GPRegressor(**settings, generations=generations, checkpoint=tmp_path / "run")
+        parts.fit(X, y)
+    assert whole.loss_ == "relative"
+    assert parts.front_.equals(whole.front_) and parts.progress_ == whole.progress_
+
+
+def test_the_admitted_loss_gives_one_model_on_golden_and_cpu():
+    X, y = (part[:80] for part in across_zero(0, True))
+    settings = {"random_state": 0, "validate": False, "population_size": 8, "generations": 100}
+    cpu, golden = (M5GPRegressor(**settings, backend=b).fit(X, y) for b in ("cpu", "golden"))
+    assert cpu.loss_ == "relative"
+    assert cpu.front_.equals(golden.front_) and cpu.progress_ == golden.progress_

@@ -98,6 +98,7 @@ class Backend(ABC):
     """A device that evaluates programs. `madgp_golden` defines every bit of its answers."""
 
     engine: Engine
+    label: object = None  # by which searches that take turns know their own table
 
     @abstractmethod
     def load(self, table: NDArray[np.float32]) -> None:

@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from madgp.exports.figures import literal
 from madgp.models.model import Model
 from madgp.numerics.arrays import Array
+from madgp.numerics.portable import middle_of
 
 MOST_PANELS, MOST_CURVES, MOST_POINTS, STEPS = 8, 10, 2000, 300
 
@@ -22,7 +23,7 @@ def drawn_inputs(estimator: Any) -> list[int]:
 def _panel(axes: Axes, model: Model, X: Array, y: Array, j: int, is_relative: bool) -> None:
     """Other inputs stand at their medians, and each point is moved there by the formula."""
     curve = model.fitted[0].curve
-    usual = np.sort(X, axis=0)[len(X) // 2]
+    usual = middle_of(X, axis=0)
     if is_logarithmic := is_relative and 0 < 10 * X[:, j].min() < X[:, j].max():
         axes.set_xscale("log")
     grid = (np.geomspace if is_logarithmic else np.linspace)(X[:, j].min(), X[:, j].max(), STEPS)

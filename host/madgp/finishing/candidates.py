@@ -7,6 +7,7 @@ import numpy as np
 
 from madgp.finishing.description import describe
 from madgp.finishing.polish import Polisher
+from madgp.finishing.pruning import Pruner
 from madgp.finishing.rewrites import factored, respelt, unfolded, with_offset_columns
 from madgp.formulas.algebra import add, printed_size, simplify, terms_of, weighted_sum
 from madgp.formulas.assembler import keeps_to
@@ -83,6 +84,8 @@ def linear_models(archive: Archive, threads: int) -> list[list[LinearModel]]:
         if not candidate.is_linear and not candidate.is_exact:
             others.append(add(fit.model, nudge - terms_of(fit.model)[1]))
         fits = [fit, *filter(None, map(polishers[loss].finish, filter(None, others)))]
+        if _rank(candidate, archive) <= leading:
+            fits += Pruner(problem, problem.losses[loss], archive.parsimony)(fit)
         if fit.error < LAWFUL_ERROR and _rank(candidate, archive) <= leading:
             forms = [*dict.fromkeys(factored(each.model) for each in fits)]
             respellings = dict.fromkeys(islice(respelt(min(forms, key=printed_size)), MOST_RESPELT))

@@ -31,7 +31,7 @@ def _probes(X: Array, box: Array, used: list[int]) -> Array:
     nearest = np.where(distances > 0, distances, np.inf).argmin(axis=1)
     gaps = np.maximum(distances[np.arange(PROBES), nearest], 1e-300)
     # Far from a lone row nobody knows the truth, and guesses about it must not decide.
-    reach = np.minimum(LONGEST_MOVE * np.sort(gaps)[PROBES // 2] / gaps, 1.0)[:, None]
+    reach = np.minimum(LONGEST_MOVE * portable.middle_of(gaps) / gaps, 1.0)[:, None]
     reach *= max(SHORTEST_STEP, 1 / len(used))
     moves = (draws[:, NEIGHBOURS:] / 2**31 - 1) * steps[np.arange(PROBES), nearest] * reach
     moves *= ((cells > cells.min(axis=0)) & (cells < cells.max(axis=0))).any(axis=0)  # a flag stays

@@ -59,10 +59,7 @@ def _holding(term: Node, values: dict[int, float]) -> Node:
 def token_charges(models: list[LinearModel], archive: Archive, loss: Loss) -> Array:
     """For each required column that a model does not rest on, and that brings it no gain."""
     problem, charges = archive.problem.on_sample(), np.zeros(len(models))
-    refit, middles = (
-        Refitter(problem, loss),
-        np.sort(problem.sample.X, axis=0)[len(problem.sample.X) // 2],
-    )
+    refit, middles = Refitter(problem, loss), portable.middle_of(problem.sample.X, axis=0)
     for own in archive.settings.knowledge.required if models else ():
         held = {j: float(middles[j]) for j in own}
         frozen = [LinearModel(tuple(_holding(term, held) for term in m.terms)) for m in models]

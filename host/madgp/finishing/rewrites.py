@@ -28,6 +28,7 @@ from madgp.formulas.nodes import (
     map_numbers,
     negated,
     raised,
+    replaced,
     rewrite,
     walk,
 )
@@ -85,19 +86,15 @@ def unfolded(x: Node, X: Array) -> Node:
     return simplify(rewrite(simplify(x), rule))
 
 
-def _replaced(x: Node, old: Node, new: Node) -> Node:
-    return simplify(rewrite(x, lambda node: new if node == old else node))
-
-
 def respelt(x: Node) -> Iterator[Node]:
     """With one kink written in the other way, or one inner sum over one of its parts."""
     for node in dict.fromkeys(walk(x)):
         if isinstance(node, Function) and node.name in _KINKS:
-            yield _replaced(x, node, applied(_KINKS[node.name], node.args))
+            yield simplify(replaced(x, node, applied(_KINKS[node.name], node.args)))
         for part in node.parts if isinstance(node, Sum) and node != x else ():
             unit = scaled(part, -1.0) if negated(part) else part
             rest = add(*(multiply((each, 1.0), (unit, -1.0)) for each in children(node)))
-            yield _replaced(x, node, call("mul", unit, rest))
+            yield simplify(replaced(x, node, call("mul", unit, rest)))
 
 
 def with_offset_columns(x: Node, problem: Problem) -> Node | None:

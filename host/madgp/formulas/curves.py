@@ -27,6 +27,7 @@ from madgp.formulas.nodes import (
 from madgp.formulas.simple_numbers import is_simple
 from madgp.formulas.tape import Tape
 from madgp.numerics.arrays import Array
+from madgp.numerics.portable import middle_of
 
 _TINY, _HUGE = 1e-150, 1e200
 
@@ -133,13 +134,13 @@ class Curve:
     @property
     def typical(self) -> Array:
         """Each constant's median over the groups."""
-        return np.asarray(np.sort(self.table, axis=0)[len(self.table) // 2])
+        return middle_of(self.table, axis=0)
 
     def with_table(self, table: Array, varying: frozenset[int]) -> Self:
         """Any other constant takes its median."""
         curve = replace(self, varying=varying)
         values = np.empty(curve.places.max(initial=-1) + 1)
-        medians = np.sort(table, axis=0)[len(table) // 2]
+        medians = middle_of(table, axis=0)
         values[curve.places] = np.where([k in varying for k in range(len(medians))], table, medians)
         return replace(curve, values=values)
 

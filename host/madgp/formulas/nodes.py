@@ -104,6 +104,10 @@ def rewrite(node: Node, rule: Callable[[Node], Node]) -> Node:
     return rule(with_children(node, [rewrite(child, rule) for child in children(node)]))
 
 
+def replaced(node: Node, old: Node, new: Node) -> Node:
+    return rewrite(node, lambda each: new if each == old else each)
+
+
 def map_columns(node: Node, change: Callable[[Column], Node]) -> Node:
     return rewrite(node, lambda each: change(each) if isinstance(each, Column) else each)
 

@@ -40,6 +40,11 @@ def mean_of(values: Array, weights: Array) -> Array:
     return np.asarray(heaviest[..., 0] + running_total((values - heaviest) * shares))
 
 
+def middle_of(values: Array, axis: int = -1) -> Array:
+    """The upper medians along an axis. Each is one of the values."""
+    return np.asarray(np.sort(values, axis=axis).take(values.shape[axis] // 2, axis=axis))
+
+
 def variance_of(values: Array, weights: Array) -> Array:
     return mean_of(np.square(values - mean_of(values, weights)[..., None]), weights)
 

@@ -29,10 +29,6 @@ class _Level:
         return self.values[:, None] + np.zeros(len(X))
 
 
-def _medians(values: Array) -> Array:
-    return np.sort(values)[:, values.shape[1] // 2]
-
-
 @dataclass(frozen=True, eq=False)
 class Loss:
     """Noise of one size on every row."""
@@ -186,14 +182,14 @@ class RobustLoss(_PilotedLoss):
         return misses * damping * damping * self.scales / mean, np.ones_like(F)
 
     def level(self, sample: Block) -> Array:
-        return _medians(sample.Y.T)
+        return portable.middle_of(sample.Y.T)
 
     def root_weights(self, block: Block) -> Array:
         misses = np.clip((block.Y.T - self.pilot(block.X)) / self.scales, -1e4, 1e4)
         return np.asarray(1 / (1 + np.nan_to_num(misses * misses, nan=1e8)))
 
     def following(self, pilot: Pilot, sample: Block) -> Self:
-        misses = _medians(np.nan_to_num(np.abs(sample.Y.T - pilot(sample.X))))
+        misses = portable.middle_of(np.nan_to_num(np.abs(sample.Y.T - pilot(sample.X))))
         # Where over half the rows are met exactly, the scale must still be positive.
         least = 1e-7 * np.abs(sample.Y).max(axis=0) + 1e-100
         scales = np.maximum(self.REACH * misses, least)
@@ -209,6 +205,6 @@ def first_loss(name: str, sample: Block) -> Loss:
         means = Loss().level(sample) + 1e-100
         return PoissonLoss(_Level(means), 1e-4 * means[:, None])
     if name == RobustLoss.name:
-        medians = _Level(_medians(sample.Y.T))
+        medians = _Level(portable.middle_of(sample.Y.T))
         return RobustLoss(medians, np.ones(1)).following(medians, sample)
     return RelativeLoss.of(sample.Y.T) if name == RelativeLoss.name else Loss()

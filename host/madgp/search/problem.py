@@ -14,7 +14,7 @@ from madgp.data.sampling import NOTABLE, Sample, Split, greatest_rows
 from madgp.data.view import Conditioning, View, condition
 from madgp.errors import MadgpError
 from madgp.numerics.arrays import Array
-from madgp.numerics.portable import logs, mean_of, running_total, total, variance_of
+from madgp.numerics.portable import logs, mean_of, middle_of, running_total, total, variance_of
 from madgp.search.class_scores import class_scores
 from madgp.search.losses import NEGLIGIBLE_ERROR, Loss, PoissonLoss, RelativeLoss, first_loss
 from madgp.search.settings import Settings
@@ -123,7 +123,7 @@ class Problem:
         self.means = mean_of(self.sample.Y.T, self.sample.row_weights)
         self.deviations = np.sqrt(variance_of(self.sample.Y.T, self.sample.row_weights))
         self.effective_rows = self._effective_rows()
-        self.losses = self._possible_losses(settings.loss, *target_ends)
+        self.losses, self.reserve_loss = self._possible_losses(settings.loss, *target_ends)
 
     def noting(self, notable: Places) -> Self:
         """With these notable rows in all."""
@@ -157,9 +157,9 @@ class Problem:
             other.box[:, view.used] = np.nan_to_num(box / scales + shifts)
         return other
 
-    def under(self, loss: Loss) -> Self:
+    def under(self, *losses: Loss) -> Self:
         other = copy.copy(self)
-        other.losses = (loss,)
+        other.losses, other.reserve_loss = losses, None
         return other
 
     @cached_property
@@ -204,10 +204,13 @@ class Problem:
         weights = self._drawn.block.weights
         if weights is None:
             return NOWHERE
-        usual = float(np.sort(weights)[len(weights) // 2])
+        usual = float(middle_of(weights))
         return greatest_rows(self.rows, _row_weights, NOTABLE * usual, barred)
 
-    def _possible_losses(self, name: str, lows: Array, highs: Array) -> tuple[Loss, ...]:
+    def _possible_losses(
+        self, name: str, lows: Array, highs: Array
+    ) -> tuple[tuple[Loss, ...], Loss | None]:
+        """Those to search under, and one that joins them only if a model's misses favour it."""
         if name == PoissonLoss.name and lows.min() < 0:
             raise MadgpError(
                 f"loss='poisson' is for counts, but the target goes down to {lows.min():g}: "
@@ -222,10 +225,11 @@ class Problem:
         if name == "auto" and (np.count_nonzero(Y, axis=1) > (1 - MOST_ZEROS) * Y.shape[1]).all():
             sizes = [logs(y[y > 0]) for y in Y]
             deviations = np.sqrt([variance_of(own, np.ones(len(own))) for own in sizes])
-            least = np.where((lows > 0) | (highs < 0), LEAST_LOG_DEVIATION, LEAST_ACROSS_ZERO)
-            if (deviations > least).all() and max(map(np.ptp, sizes)) < WIDEST_LOG_SPAN:
-                return Loss(), RelativeLoss.of(self.sample.Y.T)
-        return (first_loss(name, self.sample),)
+            if deviations.min() > LEAST_LOG_DEVIATION and max(map(np.ptp, sizes)) < WIDEST_LOG_SPAN:
+                relative = RelativeLoss.of(self.sample.Y.T)
+                is_likely = (lows > 0) | (highs < 0) | (deviations > LEAST_ACROSS_ZERO)
+                return ((Loss(), relative), None) if is_likely.all() else ((Loss(),), relative)
+        return (first_loss(name, self.sample),), None
 
     @property
     def spreads(self) -> Array:
@@ -245,7 +249,7 @@ class Problem:
         Each end grows by its own distance from the median, since new rows go where the tail is.
         """
         lows, highs = self.box
-        middles = np.sort(self.sample.X[:RUN_ROWS], axis=0)[min(len(self.sample.X), RUN_ROWS) // 2]
+        middles = middle_of(self.sample.X[:RUN_ROWS], axis=0)
         lower, higher = lows - 2 * margin * (middles - lows), highs + 2 * margin * (highs - middles)
         return np.array(
             [

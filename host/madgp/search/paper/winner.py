@@ -13,7 +13,7 @@ from madgp.formulas.tape import Tape
 from madgp.numerics.arrays import Array
 from madgp.numerics.compiled import Record, on_cpu
 from madgp.numerics.linear_algebra import all_groups
-from madgp.numerics.portable import total
+from madgp.numerics.portable import middle_of, total
 from madgp.numerics.random import open_stream
 from madgp.search.base import UNFIT
 from madgp.search.linear import LinearModel
@@ -77,7 +77,7 @@ def refit_winner(
 ) -> LinearModel:
     tape = Tape(terms)
     early = tape.columns(rows.take(np.arange(min(len(rows), 63))).X)
-    centres = np.sort(np.where(np.abs(early) < OVERFLOWED, early, 0.0))[:, early.shape[1] // 2]
+    centres = middle_of(np.where(np.abs(early) < OVERFLOWED, early, 0.0))
     (products,) = products_over(rows, partial(_stack, table_maker, tape, centres))
     products[np.isnan(products).any(axis=-1)] = 0.0
     whole = all_groups(products)

@@ -47,7 +47,7 @@ def _quantile(values: Array, share: float) -> float:
 
 
 def _spread(values: Array) -> float:
-    return _quantile(values - np.sort(values)[len(values) // 2], 0.5)
+    return _quantile(values - portable.middle_of(values), 0.5)
 
 
 def _fit_closest_rows(columns: Array, y: Array) -> tuple[Array, Array]:

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from madgp.numerics.arrays import Array
-from madgp.numerics.portable import total
+from madgp.numerics.portable import middle_of, total
 
 # Each nat widens the choice of formulas, and the best of them gains about this much χ² by chance.
 CHANCE_GAIN = 2.0
@@ -60,6 +60,6 @@ def has_structure(residuals: Array, X: Array) -> bool:
     distances = np.diag(np.full(len(X), 2**30, np.int32))
     for column in ranks.T:
         distances += np.abs(column[:, None] - column)
-    is_above = residuals > np.sort(residuals)[len(X) // 2]
+    is_above = residuals > middle_of(residuals)
     agreements = 2 * np.count_nonzero(is_above == is_above[distances.argmin(axis=1)]) - len(X)
     return bool(agreements > SURE_DEVIATIONS * math.sqrt(len(X)))

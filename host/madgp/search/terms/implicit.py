@@ -15,7 +15,7 @@ from madgp.formulas.simple_numbers import is_simple
 from madgp.formulas.tape import Tape
 from madgp.numerics.arrays import Array
 from madgp.numerics.linear_algebra import dependencies
-from madgp.numerics.portable import running_total
+from madgp.numerics.portable import middle_of, running_total
 
 MOST_COLUMNS = 7
 SPARE_ROWS = 4  # that a relation must meet beyond those that determine it
@@ -26,10 +26,6 @@ STEADY_POWER = 0.05  # a column is a factor if the model's power of it varies by
 _STEP = 2.0**-20
 
 
-def _median(values: Array) -> Array:
-    return np.asarray(np.sort(values, axis=-1)[..., values.shape[-1] // 2])
-
-
 def _elasticities(model: Node, X: Array) -> Array:
     """Columns × rows: the power of each column by which the model goes there."""
     tape = Tape([model])
@@ -38,7 +34,7 @@ def _elasticities(model: Node, X: Array) -> Array:
 
 
 def _steady_powers(elasticities: Array) -> dict[int, float]:
-    powers = np.round(2 * _median(elasticities)) / 2
+    powers = np.round(2 * middle_of(elasticities)) / 2
     scatter = np.sort(np.abs(elasticities - powers[:, None]))[:, 3 * elasticities.shape[1] // 4]
     return {j: float(powers[j]) for j in np.flatnonzero(scatter < STEADY_POWER).tolist()}
 
@@ -56,10 +52,10 @@ def _reductions(model: Node, X: Array) -> Iterator[tuple[Node, list[Node]]]:
         for atoms in _atom_sets(model, free, X) if 0 < len(free) <= MOST_COLUMNS else ():
             yield _monomial(powers.items()), atoms
     # If all elasticities move in step with one, a single product of powers stands for the columns.
-    moves = elasticities - _median(elasticities)[:, None]
-    sizes = _median(np.abs(moves))
+    moves = elasticities - middle_of(elasticities)[:, None]
+    sizes = middle_of(np.abs(moves))
     pivot = int(np.argmin(np.where(sizes > sizes.max() / 5, sizes, np.inf)))
-    group = np.round(2 * _median(np.nan_to_num(moves / moves[pivot]).clip(-9, 9))) / 2
+    group = np.round(2 * middle_of(np.nan_to_num(moves / moves[pivot]).clip(-9, 9))) / 2
     rest = _steady_powers(elasticities - group[:, None] * elasticities[pivot])
     for root in (1, 2, 3) if len(rest) == len(group) and np.count_nonzero(group) > 1 else ():
         yield _monomial(rest.items()), [_monomial(enumerate((group / root).tolist()))]
@@ -83,7 +79,7 @@ def _relation(z: Array, atoms: list[Node], X: Array, has_q: bool) -> Node | None
     """P/Q, where Q is a number unless `has_q`."""
     most = (len(X) - SPARE_ROWS) // (1 + has_q) if has_q or len(atoms) < 4 else 1
     values = np.vstack([Tape(atoms).columns(X), z])
-    units = np.ldexp(1.0, np.frexp(_median(np.abs(values)))[1])
+    units = np.ldexp(1.0, np.frexp(middle_of(np.abs(values)))[1])
     *values, z = values / units[:, None]
     degrees = (combinations_with_replacement(range(len(atoms)), degree) for degree in count())
     monomials: dict[tuple[int, ...], Array] = {(): np.ones(len(X))}

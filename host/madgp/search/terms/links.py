@@ -48,10 +48,6 @@ def _shared_root(loss: Loss, block: Block) -> Array:
     return portable.exps(running_total(portable.logs(roots), axis=0) / len(roots))
 
 
-def _usual(roots: Array) -> float:
-    return float(np.sort(roots)[len(roots) // 2])
-
-
 def _sign_rule(X: Array, y: Array) -> tuple[float, list[int]] | None:
     """A sign, and the variables whose signs times that are the target's on every row."""
     X, y = X[y != 0], y[y != 0]
@@ -84,7 +80,7 @@ class _Scaling(NamedTuple):
         sample = problem.sample
         Y, roots = sample.Y.T, _shared_root(loss, sample)
         if isinstance(loss, RelativeLoss):
-            unit = float(np.copysign(1 / _usual(loss.root_weights(sample)[0]), sign))
+            unit = float(np.copysign(1 / portable.middle_of(loss.root_weights(sample)[0]), sign))
         else:
             unit = float(np.copysign(np.sqrt(total(Y[0] * Y[0]) / Y.shape[1]), sign))
         if loss.is_linear:
@@ -92,7 +88,7 @@ class _Scaling(NamedTuple):
         # A target's miss, times the shared root, is about its residual times this.
         sizes = portable.logs(roots / loss.root_weights(sample))
         ratios = portable.exps(running_total(sizes) / Y.shape[1])
-        root_unit = _usual(roots)
+        root_unit = float(portable.middle_of(roots))
         means = mean_of(Y, sample.row_weights * np.square(roots / roots.max()))
         spreads = np.sqrt(loss.variances(sample)) * ratios / root_unit
         return cls(loss, means, spreads, unit, root_unit, loss.log_size(sample))
@@ -175,7 +171,8 @@ class TableMaker:
 
     def under(self, loss: Loss, sample: Block) -> Self:
         """With new weights for its one loss. Models of the old table are models of the new one."""
-        scaling = self.scalings[0]._replace(loss=loss, root_unit=_usual(_shared_root(loss, sample)))
+        usual = float(portable.middle_of(_shared_root(loss, sample)))
+        scaling = self.scalings[0]._replace(loss=loss, root_unit=usual)
         return replace(self, scalings=(scaling,))
 
     @property

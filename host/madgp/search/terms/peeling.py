@@ -24,9 +24,9 @@ from madgp.search.base import RUN, Archive, Progress, Search, Snapshot
 from madgp.search.settings import Settings
 from madgp.search.terms.baselines import Baseline, baselines
 from madgp.search.terms.heuristics import HEURISTICS
-from madgp.search.terms.search import TermsSearch
+from madgp.search.terms.search import FIRST_EPOCH, TermsSearch, is_doubling
 
-FIRST_PAUSE = 240  # generations. Each later one comes at twice as many, just after an epoch begins.
+FIRST_PAUSE = 4 * FIRST_EPOCH  # generations. Each comes just after an epoch begins.
 IN_A_ROW, PAUSE_GENERATIONS = 2, 200  # one of twice the length found no more
 ROWS = 1024
 FEWEST_TRIMMED = 100  # rows
@@ -66,7 +66,9 @@ def _within(band: tuple[float, float], X: Array, Y: Array) -> ArrayRows:
     return ArrayRows(X[kept], Y[kept])
 
 
-class _Pause(NamedTuple):
+class _Detour(NamedTuple):
+    """One of a pause's searches."""
+
     baseline: Baseline
     search: TermsSearch
 
@@ -85,15 +87,15 @@ class PeelingSearch(Search):
     ) -> None:
         self._main = TermsSearch(rows, settings, backend, split)
         self._settings, self._backend = settings, backend
-        self._pause: _Pause | None = None
-        self._tried: list[int] = []  # the baselines of the pauses that have ended
+        self._detour: _Detour | None = None
+        self._tried: list[int] = []  # the baselines of the detours that have ended
         self._resumed_at = 0  # the first search's generation at the last of them
         self._operations = 0  # that they took
         self.generation = 0
 
     @property
     def default_generations(self) -> int:
-        to_come = PAUSE_GENERATIONS - self._pause.search.generation if self._pause else 0
+        to_come = PAUSE_GENERATIONS - self._detour.search.generation if self._detour else 0
         return self.generation + to_come + self._main.default_generations - self._main.generation
 
     @property
@@ -102,10 +104,10 @@ class PeelingSearch(Search):
 
     def advance(self, most: int) -> list[Progress]:
         main = self._main
-        if not self._pause and self._is_pause_due:
-            self._pause = self._open_pause()
-        if self._pause:
-            made = self._advance_pause(self._pause, most)
+        if not self._detour and self._is_detour_due:
+            self._detour = self._open_detour()
+        if self._detour:
+            made = self._advance_detour(self._detour, most)
         else:
             made = [_after(self._operations, each) for each in main.advance(most)]
         first, self.generation = self.generation + 1, self.generation + len(made)
@@ -119,7 +121,7 @@ class PeelingSearch(Search):
 
     def snapshot(self) -> Snapshot:
         lasting, arrays = self._main.snapshot()
-        inner, its_arrays = self._pause.search.snapshot() if self._pause else (None, {})
+        inner, its_arrays = self._detour.search.snapshot() if self._detour else (None, {})
         pauses = {
             "generations": self.generation - self._main.generation,
             "operations": self._operations,
@@ -132,7 +134,7 @@ class PeelingSearch(Search):
         return Snapshot(lasting | {"pauses": pauses}, arrays)
 
     def restore(self, snapshot: Snapshot) -> None:
-        """Other code may choose another baseline, so it drops a pause that is under way."""
+        """Other code may choose another baseline, so it drops a detour that is under way."""
         self._main.restore(snapshot)
         self.generation = self._main.generation
         if not (pauses := snapshot.lasting.get("pauses")):
@@ -142,19 +144,18 @@ class PeelingSearch(Search):
         self._tried, inner = list(pauses["tried"]), pauses["inner"]
         if inner and pauses["code"] == source_stamp(__name__):
             own = {k.removeprefix(_PREFIX): a for k, a in snapshot.arrays.items() if _PREFIX in k}
-            self._pause = self._open_pause()
-            self._pause.search.restore(Snapshot(inner, own))
+            self._detour = self._open_detour()
+            self._detour.search.restore(Snapshot(inner, own))
         elif inner:
             self._operations += inner["operations"]
 
     @property
-    def _is_pause_due(self) -> bool:
-        doublings, within = divmod(done := self._main.generation, FIRST_PAUSE)
-        is_time = within == RUN and doublings.bit_count() == 1
+    def _is_detour_due(self) -> bool:
+        is_time = is_doubling((done := self._main.generation) - RUN, FIRST_PAUSE)
         is_time &= done > self._resumed_at or len(self._tried) % IN_A_ROW > 0
         return is_time and self._main.lacks_a_proof
 
-    def _open_pause(self) -> _Pause:
+    def _open_detour(self) -> _Detour:
         """Once every baseline has been tried, it searches the target afresh."""
         count, block = len(self._tried), self._main.sample.pick(slice(-ROWS, None))
         found = baselines((each.terms for each in self._main.models() if each.is_linear), block)
@@ -170,19 +171,18 @@ class PeelingSearch(Search):
             search_rows=int(BOLD.first_rows),
             knowledge=replace(given.knowledge, guesses=()),
         )
-        self._main.lend_backend()
         rows = _within(band, block.X, remainder)
-        return _Pause(baseline, TermsSearch(rows, settings, self._backend, heuristics=BOLD))
+        return _Detour(baseline, TermsSearch(rows, settings, self._backend, heuristics=BOLD))
 
-    def _advance_pause(self, pause: _Pause, most: int) -> list[Progress]:
-        search, still = pause.search, self._main.progress
+    def _advance_detour(self, detour: _Detour, most: int) -> list[Progress]:
+        search, still = detour.search, self._main.progress
         before = still.operations + self._operations
         made = [still._replace(operations=before + p.operations) for p in search.advance(most)]
         is_over = search.converged or search.generation == PAUSE_GENERATIONS
         if is_over or search.generation % EXAMINED_EVERY == 0:
-            is_over |= self._main.examine(pause.laws())
+            is_over |= self._main.examine(detour.laws())
         if is_over:
-            self._tried.append(_key(pause.baseline, len(self._tried)))
+            self._tried.append(_key(detour.baseline, len(self._tried)))
             self._operations += search.progress.operations
-            self._pause, self._resumed_at = None, self._main.generation
+            self._detour, self._resumed_at = None, self._main.generation
         return made

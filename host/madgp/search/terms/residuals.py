@@ -9,7 +9,7 @@ from madgp.data.rows import Block, Places
 from madgp.data.sampling import MOST_NOTABLE, NOTABLE, greatest_rows
 from madgp.data.view import View
 from madgp.numerics.arrays import Array
-from madgp.numerics.portable import running_total
+from madgp.numerics.portable import logs, mean_of, running_total
 from madgp.search.linear import LinearModel
 from madgp.search.losses import Loss
 from madgp.search.problem import Problem
@@ -69,6 +69,18 @@ class Misses:
         if not 0 < len(used) <= 12:  # among more columns no row has a near neighbour
             return False
         return evidence.has_structure(self.squares.residuals(block)[0], block.X[:, used])
+
+    def favour(self, other: Loss) -> bool:
+        """Whether they are likelier under another loss than under the model's own."""
+        block = self.problem.sample.pick(slice(1024))
+
+        def deviance(loss: Loss) -> float:
+            squares = np.square(loss.residuals(block.Y.T, self.squares.model.values(block.X))[0])
+            sizes = logs(mean_of(squares, block.row_weights))
+            return float(running_total(sizes)) / len(sizes) + loss.log_unit(block)
+
+        with np.errstate(all="ignore"):
+            return deviance(other) < deviance(self.squares.loss)
 
     def hints(self, count: int) -> list[list[int]]:
         """From the residuals, and from the target itself, in case the model imitates it."""

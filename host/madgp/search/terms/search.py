@@ -44,9 +44,10 @@ from madgp.search.terms import (
 from madgp.search.terms.budget import Budget
 from madgp.search.terms.heuristics import HEURISTICS, Heuristics
 from madgp.search.terms.implicit import implicit_laws
-from madgp.search.terms.links import TRANSFORMS, TableMaker
+from madgp.search.terms.links import TRANSFORMS
 from madgp.search.terms.proofs import ROWS, Proofs
-from madgp.search.terms.rules import make_islands, make_rules, set_links
+from madgp.search.terms.rules import make_islands
+from madgp.search.terms.searched_rows import SearchedRows
 from madgp.search.terms.state import World
 
 PROBES = 64
@@ -61,6 +62,11 @@ POOR_ERROR = 0.5  # such a model leaves structure in any table
 MARGIN = 0.05  # of the box, in spans
 
 
+def is_doubling(generation: int, first: int) -> bool:
+    """Whether it is `first`, or twice or four times that, and so on."""
+    return generation > 0 and generation % first == 0 and (generation // first).bit_count() == 1
+
+
 class TermsSearch(Search):
     def __init__(
         self,
@@ -71,7 +77,7 @@ class TermsSearch(Search):
         heuristics: Heuristics = HEURISTICS,
     ) -> None:
         self._backend, self._engine = backend, backend.engine
-        self._problem = problem = Problem(rows, settings, split)
+        problem = Problem(rows, settings, split)
         self._operators = settings.operators or DEFAULT_OPERATORS
         max_size = settings.max_size or MAX_SIZE * (1 if len(problem.means) == 1 else 3)
         self._settings = replace(settings, operators=self._operators, max_size=max_size)
@@ -81,26 +87,20 @@ class TermsSearch(Search):
         # The search keeps only the first target's coefficients.
         self._can_prove = len(problem.means) == 1 and settings.tune_constants
         self._can_prove &= not settings.knowledge.has_demands  # which a law may break
-        self._table_maker = TableMaker.of(problem, self._operators)
-        self._rules = make_rules(
-            problem, self._table_maker, self._settings, self._budget.heuristics
-        )
+        self._rows = SearchedRows(problem, self._settings, self._budget.heuristics, backend)
         self._guessed = [
-            guesses.terms(g, problem, self._table_maker) for g in settings.knowledge.guesses
+            guesses.terms(g, problem, self._rows.table_maker) for g in settings.knowledge.guesses
         ]
         self._set_hints([])
-        self._drawn = len(problem.sample.X)
-        self._pilot = np.zeros(1, state.INDIVIDUAL)  # the champion from which the weights follow
-        self._is_loaded = False
         self.generation = 0
 
         self._status = np.zeros(1, state.STATUS)
         self._status[["error", "redundancy"]] = 1.0, 1.0
-        self._status["rows"] = self._sample_size(int(self._budget.heuristics.first_rows))
+        self._status["rows"] = self._rows.count(int(self._budget.heuristics.first_rows))
         # Of n rows, about 2/n of new ones fall outside the range seen.
         self._box = problem.wider_box(MARGIN + 2 / problem.row_count)
         upload, zeros = self._engine.upload, self._engine.zeros
-        islands = make_islands(population, self._table_maker.links, self._search_parsimony())
+        islands = make_islands(population, self._rows.table_maker.links, self._search_parsimony())
         if self._guessed:
             slots = upload(guesses.seeded_slots(self._guessed, islands))
         else:
@@ -111,7 +111,7 @@ class TermsSearch(Search):
         places = min(max(self._engine.room() // job_bytes, 1), population)
         self._batch = Batch.empty(self._engine, places, *shape)
         self._world = World(
-            rules=upload(self._rules),
+            rules=upload(self._rows.rules),
             box=upload(self._box),
             probes=upload(problem.sample.X[:PROBES]),
             library=zeros((0, 1 + library.LONGEST), np.int64),
@@ -148,7 +148,7 @@ class TermsSearch(Search):
     @property
     def sample(self) -> Block:
         """Of the variables."""
-        return self._problem.sample
+        return self._rows.problem.sample
 
     @property
     def lacks_a_proof(self) -> bool:
@@ -160,7 +160,7 @@ class TermsSearch(Search):
     def models(self, variable: individuals.Variables = Column) -> list[Candidate]:
         """The archive's best of each size."""
         best = individuals.undominated(self._archived())
-        return [individuals.candidate(each, self._table_maker, variable) for each in best]
+        return [individuals.candidate(each, self._rows.table_maker, variable) for each in best]
 
     def examine(self, formulas: Iterable[Node]) -> bool:
         """Whether one of these formulas of the variables can fit the sample exactly."""
@@ -170,18 +170,13 @@ class TermsSearch(Search):
             self._check_all_rows()
         return is_proved
 
-    def lend_backend(self) -> None:
-        """Another search may load its table before this one's next step."""
-        self._is_loaded = False
-
     def advance(self, most: int) -> list[Progress]:
-        epochs, within = divmod(self.generation, FIRST_EPOCH)
-        is_new_epoch = within == 0 and epochs.bit_count() == 1
+        is_new_epoch = is_doubling(self.generation, FIRST_EPOCH)
         if is_new_epoch:
             self._start_epoch()
-        elif not self._is_loaded:
+        elif not self._rows.is_loaded:
             self._load()
-        count = min(most, RUN - self.generation % RUN, FIRST_EPOCH - within)
+        count = min(most, RUN - self.generation % RUN, FIRST_EPOCH - self.generation % FIRST_EPOCH)
         engine, world = self._engine, self._world
         for made in range(count):
             self._run_jobs(len(world.slots), jobs.EVOLVE)
@@ -196,10 +191,10 @@ class TermsSearch(Search):
         return logged_progress(self._status[0], self.generation, count)
 
     def archive(self) -> Archive:
-        return self._archive(self._problem.released())
+        return self._archive(self._rows.problem.released())
 
     def archive_for_validation(self) -> Archive:
-        return self._archive(self._problem.on_sample(int(self._status[0].rows)))
+        return self._archive(self._rows.problem.on_sample(int(self._status[0].rows)))
 
     def snapshot(self) -> Snapshot:
         arrays = {name: self._engine.download(getattr(self._world, name)) for name in _EVOLVING}
@@ -207,28 +202,32 @@ class TermsSearch(Search):
         lasting = {name: int(self._status[0][name]) for name in _COUNTERS} | {
             "proofs": asdict(self._proofs),
             "code": source_stamp(__name__),
-            "columns": self._problem.view.used.tolist(),
-            "notable": self._problem.notable.tolist(),
+            "columns": self._rows.problem.view.used.tolist(),
+            "notable": self._rows.problem.notable.tolist(),
+            "losses": len(self._rows.problem.losses),
             "population": individuals.to_json(population),
             "archive": individuals.to_json(archive),
         }
         return Snapshot(
-            lasting, arrays | {"pilot": self._pilot, "hints": self._rules["hints"].copy()}
+            lasting, arrays | {"pilot": self._rows.pilot, "hints": self._rows.rules["hints"].copy()}
         )
 
     def restore(self, snapshot: Snapshot) -> None:
         lasting, arrays = snapshot
-        self._problem = self._problem.noting(np.array(lasting["notable"], np.int64))
-        self.generation, self._is_loaded = lasting["generation"], False
+        self._rows.problem = self._rows.problem.noting(np.array(lasting["notable"], np.int64))
+        self.generation = lasting["generation"]
+        if lasting.get("losses", 1) > 1:
+            self._admit_reserve_loss()
+        self._rows.outdate()
         if lasting["code"] != source_stamp(__name__):
             self.adopt(lasting)
             return
         self._status = arrays["status"].astype(state.STATUS)
         self._proofs = Proofs(**deepcopy(lasting["proofs"]))
-        self._rules["hints"] = arrays["hints"]
-        self._pilot = arrays["pilot"].astype(state.INDIVIDUAL)
+        self._rows.rules["hints"] = arrays["hints"]
+        self._rows.pilot = arrays["pilot"].astype(state.INDIVIDUAL)
         self._upload(**{n: arrays[n].astype(getattr(self._world, n).dtype) for n in _EVOLVING})
-        self._reweigh()
+        self._rows.reweigh()
 
     def _upload(self, **arrays: NDArray[Any]) -> None:
         uploaded = {name: self._engine.upload(array) for name, array in arrays.items()}
@@ -236,7 +235,7 @@ class TermsSearch(Search):
 
     def adopt(self, lasting: dict[str, Any]) -> None:
         """Go on from the formulas of another release, or of a search on other rows."""
-        members = individuals.from_json(lasting, len(self._world.slots), self._table_maker)
+        members = individuals.from_json(lasting, len(self._world.slots), self._rows.table_maker)
         islands = self._engine.download(self._world.islands)
         # An island has one link, so members of any other make way.
         islands["link"], islands["improved"] = members["link"][islands["first"]], self.generation
@@ -245,19 +244,20 @@ class TermsSearch(Search):
         members["count"] *= members["alive"]
         for name in _COUNTERS:
             self._status[name] = lasting[name]
-        self._status["rows"] = self._sample_size(lasting["rows"])
+        self._status["rows"] = self._rows.count(lasting["rows"])
         self._upload(individuals=members, islands=islands)
         self._renew(True)
         archive = self._archived()
-        if self._problem.losses[0].needs_pilot and archive["alive"].any():
-            self._pilot = archive[[np.where(archive["alive"], archive["error"], UNFIT).argmin()]]
+        if self._rows.problem.losses[0].needs_pilot and archive["alive"].any():
+            errors = np.where(archive["alive"], archive["error"], UNFIT)
+            self._rows.pilot = archive[[errors.argmin()]]
             self._renew(True)
 
     def _archived(self) -> NDArray[Any]:
         return self._engine.download(self._world.individuals[len(self._world.slots) :])
 
     def _archive(self, problem: Problem) -> Archive:
-        reading = self._table_maker, problem.view.written
+        reading = self._rows.table_maker, problem.view.written
         candidates = self.models(problem.view.written)
         if self._proofs.law:
             law = self._proofs.formula(problem.variables, problem.view.written)
@@ -278,14 +278,8 @@ class TermsSearch(Search):
         stages = jobs.prepare, self._batch, jobs.conclude
         self._backend.run_jobs(count, *stages, self._world, remeasured)
 
-    def _counted(self, rows: int) -> int:
-        """How many rows a sample of that size is worth as evidence."""
-        return min(rows, self._problem.effective_rows) + self._problem.spare_rows
-
     def _parsimony(self, rows: int) -> float:
-        problem, redundancy = self._problem, float(self._status[0].redundancy)
-        counted = self._counted(rows)
-        return evidence.parsimony(counted, problem.row_count, redundancy, len(problem.means))
+        return self._rows.parsimony(rows, float(self._status[0].redundancy))
 
     def _search_parsimony(self) -> float:
         return min(self._parsimony(int(self._status[0].rows)), evidence.DEAREST_NAT)
@@ -297,26 +291,36 @@ class TermsSearch(Search):
     def _start_epoch(self) -> None:
         """Take a larger sample, and reconsider its notable rows and weights, and size's price."""
         status, champion = self._status[0], self._champion()
-        before = int(status.rows), len(self._problem.notable)
+        before = int(status.rows), len(self._rows.problem.notable), self._rows
         misses = self._misses(champion)
         status.redundancy = misses.redundancy()
         # No formula fits a step between classes, so its misses always have structure.
         may_tell = status.error < POOR_ERROR and not self._settings.scores_classes
         status.has_structure = may_tell and misses.have_structure()
-        self._note(misses, self._problem.held)
+        self._note(misses, self._rows.problem.held)
+        if (reserve := self._rows.problem.reserve_loss) and misses.favour(reserve):
+            self._admit_reserve_loss()
         self._set_hints(misses.hints(state.HINTS))
         if self._may_miss_a_law:
             self._list_formulas(sorted(misses.variables))
         if self._budget.wants_more_rows(status):
-            status.rows = self._sample_size(2 * int(status.rows))
-        is_new = before != (status.rows, len(self._problem.notable))
-        if self._problem.losses[0].needs_pilot:
-            self._pilot, is_new = champion, True
+            status.rows = self._rows.count(2 * int(status.rows))
+        is_new = before != (status.rows, len(self._rows.problem.notable), self._rows)
+        if self._rows.problem.losses[0].needs_pilot:
+            self._rows.pilot, is_new = champion, True
         self._renew(is_new)
+
+    def _admit_reserve_loss(self) -> None:
+        """Its links are open to each island that starts afresh."""
+        if reserve := (problem := self._rows.problem).reserve_loss:
+            both = problem.under(*problem.losses, reserve)
+            self._rows = SearchedRows(both, self._settings, self._budget.heuristics, self._backend)
+            self._set_hints([])
 
     def _set_hints(self, found: list[list[int]]) -> None:
         """A guess stays among them, since it may fit poorly until the rest is found."""
-        hints, guessed = self._rules[0].hints, [own for terms in self._guessed for own in terms]
+        hints = self._rows.rules[0].hints
+        guessed = [own for terms in self._guessed for own in terms]
         hints.count = len(found := found + guessed[: state.GUESSED_TERMS])
         for k, own in enumerate(found):
             hints.lengths[k], hints.genes[k, : len(own)] = len(own), own
@@ -328,85 +332,64 @@ class TermsSearch(Search):
 
     def _list_formulas(self, used: list[int]) -> None:
         """Of all variables if they are few, or else of those that the champion uses."""
-        count, most = self._problem.variables, int(self._budget.heuristics.library)
+        count, most = self._rows.problem.variables, int(self._budget.heuristics.library)
         if count > library.MOST_VARIABLES or not len(self._world.library):
             variables = used if count > library.MOST_VARIABLES else range(count)
-            X = self._problem.sample.X
+            X = self._rows.problem.sample.X
             self._upload(library=library.enumerate_terms(X, variables, self._operators, most))
 
     def _look_for_proof(self) -> None:
-        status, problem, proofs = self._status[0], self._problem, self._proofs
+        status, problem, proofs = self._status[0], self._rows.problem, self._proofs
         if status.exact:
-            proofs.examine(proofs.untried(self._archived(), self._table_maker), problem, self._box)
+            untried = proofs.untried(self._archived(), self._rows.table_maker)
+            proofs.examine(untried, problem, self._box)
         is_due = self.generation in IMPLICIT_AT and self._may_miss_a_law
         is_due |= self.generation == IMPLICIT_AT[0] and problem.row_count < 100
         if is_due and not proofs.law:
-            model = individuals.candidate(self._champion()[0], self._table_maker, Column).whole
+            model = individuals.candidate(self._champion()[0], self._rows.table_maker, Column).whole
             X, Y, _ = problem.sample.pick(slice(ROWS))
             self._try_to_prove(implicit_laws(simplify(model), X, Y[:, 0]))
 
     def _try_to_prove(self, formulas: Iterable[Node]) -> None:
         allowed = (each for each in formulas if keeps_to(each, self._operators))
-        self._proofs.examine(allowed, self._problem, self._box)
+        self._proofs.examine(allowed, self._rows.problem, self._box)
 
     def _check_all_rows(self) -> None:
         """A law that fits the sample must fit every row, held ones too, or the search goes on."""
-        before = len(self._problem.notable)
+        before = len(self._rows.problem.notable)
         self._note(self._misses(self._champion()), NOWHERE)
-        if len(self._problem.notable) > before:
+        if len(self._rows.problem.notable) > before:
             self._status["exact"], self._status["improved"] = 0, self.generation
             self._proofs = Proofs()
             self._renew(True)
 
     def _misses(self, champion: NDArray[Any]) -> residuals.Misses:
         best = champion[0]
-        loss, rows = self._problem.losses[best.link // TRANSFORMS], int(self._status[0].rows)
-        model = individuals.as_it_stands(best, self._table_maker)
+        loss, rows = self._rows.problem.losses[best.link // TRANSFORMS], int(self._status[0].rows)
+        model = individuals.as_it_stands(best, self._rows.table_maker)
         error = float(best.error)
         if self._proofs.law:
-            law = self._proofs.formula(self._problem.variables)
+            law = self._proofs.formula(self._rows.problem.variables)
             model, error = LinearModel((law,), np.array([[0.0], [1.0]])), min(error, 1e-9)
-        return residuals.Misses.of(self._problem, rows, model, loss, error)
+        return residuals.Misses.of(self._rows.problem, rows, model, loss, error)
 
     def _note(self, misses: residuals.Misses, barred: Places) -> None:
-        if self._status[0].rows < self._problem.row_count:
-            self._problem = misses.noting_worst(barred)
+        if self._status[0].rows < self._rows.problem.row_count:
+            self._rows.problem = misses.noting_worst(barred)
 
     def _renew(self, has_new_table: bool) -> None:
         self._upload(status=self._status)
-        self._is_loaded &= not has_new_table
-        self._reweigh()
+        if has_new_table:
+            self._rows.outdate()
+        self._rows.reweigh()
         self._load()
         if has_new_table:
             members, slots = len(self._world.individuals), len(self._world.slots)
             for first in range(0, members, slots):
                 self._run_jobs(min(slots, members - first), first)
 
-    def _reweigh(self) -> None:
-        if self._pilot[0].alive:
-            pilot = individuals.as_it_stands(self._pilot[0], self._table_maker)
-            self._problem = problem = reweighed(self._problem, pilot)
-            self._table_maker = self._table_maker.under(problem.losses[0], problem.sample)
-            set_links(self._rules, problem, self._table_maker)
-
-    def _sample_size(self, enough: int) -> int:
-        asked, sample = self._settings.search_rows, self._drawn
-        if asked != "auto":
-            return self._problem.row_count if asked == "all" else min(asked, sample)
-        return sample if 2 * sample <= 3 * enough else enough
-
     def _load(self) -> None:
-        rows, problem = int(self._status[0].rows), self._problem
-        if not self._is_loaded and rows > self._drawn:
-            self._backend.load_rows(problem.rows, self._table_maker)
-            self._rules["rows"] = rows
-        elif not self._is_loaded:
-            sample = problem.view(problem.raw.first(rows))
-            self._backend.load(self._table_maker.table(sample))
-            self._rules["rows"] = len(sample.X)
-            self._rules["weighted"] = sample.weights is not None or not problem.losses[0].is_linear
-        self._is_loaded = True
-        self._rules["evidence"] = self._counted(rows) * len(problem.means)
-        self._rules["parsimony"] = self._search_parsimony()
-        probes = problem.view(problem.raw.probes(PROBES)).X
-        self._upload(rules=self._rules, probes=probes)
+        rows = self._rows
+        rows.load(int(self._status[0].rows))
+        rows.rules["parsimony"] = self._search_parsimony()
+        self._upload(rules=rows.rules, probes=rows.problem.view(rows.problem.raw.probes(PROBES)).X)
