@@ -195,3 +195,12 @@ def test_the_admitted_loss_gives_one_model_on_golden_and_cpu():
     cpu, golden = (M5GPRegressor(**settings, backend=b).fit(X, y) for b in ("cpu", "golden"))
     assert cpu.loss_ == "relative"
     assert cpu.front_.equals(golden.front_) and cpu.progress_ == golden.progress_
+
+
+def test_a_skewed_target_that_is_centred_and_poorly_fitted_keeps_the_squared_loss():
+    rng = np.random.default_rng(0)
+    X = rng.uniform(0, 1, (2000, 2))
+    y = np.exp(2 * X[:, 0] + rng.normal(size=len(X)))
+    y -= np.median(y)
+    assert np.log(np.abs(y)).std() < LEAST_ACROSS_ZERO
+    assert fit(X, y, validate=False).loss_ == "squared"

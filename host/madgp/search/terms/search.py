@@ -298,7 +298,9 @@ class TermsSearch(Search):
         may_tell = status.error < POOR_ERROR and not self._settings.scores_classes
         status.has_structure = may_tell and misses.have_structure()
         self._note(misses, self._rows.problem.held)
-        if (reserve := self._rows.problem.reserve_loss) and misses.favour(reserve):
+        # Under a poor fit, the relative loss would win by the target's skew alone.
+        is_close = status.error < self._budget.heuristics.close_error
+        if is_close and (reserve := self._rows.problem.reserve_loss) and misses.favour(reserve):
             self._admit_reserve_loss()
         self._set_hints(misses.hints(state.HINTS))
         if self._may_miss_a_law:
