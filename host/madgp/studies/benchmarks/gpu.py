@@ -58,7 +58,7 @@ def _cases(scale: float) -> list[Case]:
 class _Watched:
     """The GPU's back end. It keeps its last table and batch, and can time each launch."""
 
-    run_jobs, load_rows = Backend.run_jobs, Backend.load_rows
+    label, run_jobs, load_rows = Backend.label, Backend.run_jobs, Backend.load_rows
 
     def __init__(self, backend: Backend) -> None:
         self._backend, self.engine = backend, cast(Any, backend.engine)
